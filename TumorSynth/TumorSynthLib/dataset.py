@@ -1,0 +1,76 @@
+"""Fresh tumors while a network trains, as a plain PyTorch Dataset."""
+
+import os
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from .catalog import DEFAULT_MODEL
+from .hosts import ScanCache, find_hosts
+from .randomness import stream
+from .result import Result
+from .scan import Scan
+from .synthesizer import Synthesizer
+from .tensors import to_tensor
+
+
+class TumorDataset(Dataset[dict[str, Any]]):
+    """One item per scan under `root`, with a new random tumor each time it is read.
+
+    Items hold "image" (contrasts, i, j, k) in float32, "label" (1, i, j, k) in uint8, "affine" and "host".
+    The seeds come from torch's generator, so `torch.manual_seed` repeats a run.
+
+    repeats: how many items in a row each scan gives. Preparing a scan costs more than a tumor.
+    cached_scans: how many prepared scans each worker keeps, at about 0.3 GB each.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        repeats: int = 1,
+        mass_effect: float = 1.0,
+        fill_missing: bool = False,
+        label_scheme: str | None = None,
+        cached_scans: int = 8,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        device: str = "cpu",
+    ) -> None:
+        self.hosts = find_hosts(root)
+        self.repeats, self.mass_effect = repeats, mass_effect
+        self.fill_missing, self.label_scheme = fill_missing, label_scheme
+        self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
+
+    def __len__(self) -> int:
+        return len(self.hosts) * self.repeats
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        host = self.hosts[index // self.repeats]
+
+        def prepare() -> Scan:
+            scan = host.load(self.label_scheme)
+            return self.synthesizer.fill_missing(scan) if self.fill_missing else scan
+
+        result = with_fresh_tumor(self.synthesizer, self._scans.get(host.name, prepare), self.mass_effect)
+        return {
+            "image": stacked([volume.array for volume in result.volumes.values()], np.float32),
+            "label": stacked([result.label_map()], np.uint8),
+            "affine": to_tensor(result.labels.affine, np.float64),
+            "host": host.name,
+        }
+
+
+def with_fresh_tumor(synthesizer: Synthesizer, scan: Scan, mass_effect: float) -> Result:
+    """A DataLoader seeds torch anew for every worker and epoch; the rank parts processes with one seed."""
+    rng = stream(int(torch.randint(2**62, ())), "on the fly", int(os.environ.get("RANK", "0")))
+    tumors = synthesizer.random_tumors(scan, int(rng.integers(2**62)))
+    return synthesizer.add(scan, tumors, mass_effect=mass_effect).on_one_grid()
+
+
+def stacked(arrays: list[np.ndarray], dtype: type) -> torch.Tensor:
+    """(channels, i, j, k), with NaN as 0. It keeps the arrays' memory order, as transposing them is slow."""
+    if arrays[0].flags.f_contiguous:
+        return to_tensor([array.T for array in arrays], dtype).nan_to_num_().permute(0, 3, 2, 1)
+    return to_tensor(arrays, dtype).nan_to_num_()

@@ -1,0 +1,10 @@
+"""The one exception that bad input raises."""
+
+
+class TumorSynthError(ValueError):
+    """Input that cannot be used. The message is one line for the user, and names the cause."""
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's exception says, cut to fit inside a one-line message."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,122 @@
+"""Pushes tissue aside: a flow with its source in the tumor and its sinks in the fluid around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import ndimage
+
+from .filters import blur
+from .resampling import indices_in, resample, sample
+from .tensors import to_array, to_tensor
+from .tissue import GRAY
+from .tumor import ball_radius_mm
+from .volume import RAS, Grid, Volume, bounding_box
+
+CELL = 4
+_STEPS = 5
+_SWELLING = 1.25  # The log of the factor by which tissue swells inside a 33 mm tumor.
+_FLUID_YIELD = 1.6  # How much faster fluid is squeezed out than tumor swells.
+_SMALLEST_JACOBIAN = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Medium:
+    """The brain as the flow sees it, on a grid of CELL voxels."""
+
+    grid: Grid
+    mobility: torch.Tensor
+    fluid: torch.Tensor
+
+    @classmethod
+    def of(cls, tissue: torch.Tensor, movable: torch.Tensor, grid: Grid) -> "Medium":
+        # A node acts up to one cell away. It is pinned unless all of that is movable, so nothing else moves.
+        pinned = F.max_pool3d(F.max_pool3d((~movable).float()[None], 2), CELL, CELL // 2, CELL // 4)[0] > 0
+        depth = to_tensor(ndimage.distance_transform_edt(~to_array(pinned)))
+        mobility = blur(1 - (1 - (depth / 3.5).clamp_max(1)) ** 2, 0.6) * ~pinned
+        fluid = F.avg_pool3d(((1 - tissue / GRAY).clamp_min(0) * movable)[None], CELL)[0]
+        return cls(grid.coarsened(CELL), mobility, fluid)
+
+
+@dataclass(frozen=True, eq=False)
+class Displacement:
+    """For each point of the result, the offset to the point of the host that it shows.
+
+    offsets: (3, *grid.shape), in cells of `grid`, and 0 at its border and beyond.
+    """
+
+    grid: Grid
+    offsets: torch.Tensor
+
+    def offsets_on(self, target: Grid, units: Grid) -> torch.Tensor:
+        """(3, *target.shape), in voxels of `units`."""
+        to_units = to_tensor(self.grid.mapping_to(units)[:3, :3])
+        return resample(torch.tensordot(to_units, self.offsets, 1), self.grid, target)
+
+    def in_ras(self) -> Volume:
+        offsets = self.offsets_on(self.grid, RAS)
+        return Volume(to_array(offsets.permute(1, 2, 3, 0).contiguous()), self.grid.affine)
+
+
+def displace(medium: Medium, sources: Sequence[torch.Tensor], strength: float) -> Displacement | None:
+    """The displacement by tumors that fill `sources`, each a share of every cell. None if nothing moves."""
+    velocity = torch.zeros(3, *medium.grid.shape)
+    for source in sources:
+        if strength > 0 and source.max() > 0.1:
+            _add_velocity(velocity, medium, source)
+    moving = to_array(velocity.ne(0).any(0))
+    if not moving.any():
+        return None
+    grid = medium.grid.around(bounding_box(moving), margin=1)
+    velocity = resample(velocity, medium.grid, grid) * strength
+    while True:
+        offsets = _traced_back(velocity, grid)
+        if smallest_jacobian(offsets) > _SMALLEST_JACOBIAN:
+            return Displacement(grid, offsets)
+        velocity = velocity * 0.85
+
+
+def smallest_jacobian(offsets: torch.Tensor) -> float:
+    """The least volume ratio of the interpolated map, taken at all eight corners of every cell."""
+    edges = [offsets.diff(dim=axis + 1) + torch.eye(3)[axis].view(3, 1, 1, 1) for axis in range(3)]
+    sides = (slice(None, -1), slice(1, None))
+    smallest = np.inf
+    for i in sides:
+        for j in sides:
+            for k in sides:
+                a, b, c = edges[0][:, :, j, k], edges[1][:, i, :, k], edges[2][:, i, j, :]
+                volume = sum(a[n] * (b[n - 2] * c[n - 1] - b[n - 1] * c[n - 2]) for n in range(3))
+                smallest = min(smallest, float(torch.as_tensor(volume).min()))
+    return float(smallest)
+
+
+def _add_velocity(velocity: torch.Tensor, medium: Medium, source: torch.Tensor) -> None:
+    radius_mm = ball_radius_mm(float(source.sum()) * medium.grid.voxel_mm3)
+    reach = (1.1 * radius_mm + 4) / CELL
+    solid = to_array(source > 0.1)
+    box = medium.grid.box_covering(medium.grid.part(bounding_box(solid)), margin=int(reach) + 2)
+    away = to_tensor(ndimage.distance_transform_edt(~solid[box])) / reach
+    window = (1 - blur(away, 0.8).clamp_max(1) ** 2) ** 2
+    fluid = medium.fluid[box]
+    rate = _SWELLING * (radius_mm / 33) ** 0.5
+    divergence = blur(rate * (source[box] * (1 - fluid) - _FLUID_YIELD * fluid * window), 0.7)
+    # Potential flow: solve Poisson's equation for the divergence, and take the gradient.
+    i, j, k = (2 - 2 * torch.cos(2 * torch.pi * torch.fft.fftfreq(size)) for size in divergence.shape)
+    laplacian = -(i[:, None, None] + j[:, None] + k[: len(k) // 2 + 1])
+    laplacian[0, 0, 0] = torch.inf
+    potential = torch.fft.irfftn(torch.fft.rfftn(divergence) / laplacian, divergence.shape)
+    velocity[(slice(None), *box)] += torch.stack(torch.gradient(potential)) * window * medium.mobility[box]
+
+
+def _traced_back(velocity: torch.Tensor, grid: Grid) -> torch.Tensor:
+    """Follows the flow backward from each node. A flow cannot fold, so the map is invertible."""
+    moving = velocity.ne(0).any(0)
+    start = indices_in(grid, grid)[:, moving].round()
+    travel = torch.zeros_like(start)
+    for _ in range(_STEPS):
+        travel -= sample(velocity, start + travel) / _STEPS
+    offsets = torch.zeros_like(velocity)
+    offsets[:, moving] = travel
+    return offsets

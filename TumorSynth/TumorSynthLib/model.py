@@ -1,0 +1,85 @@
+"""A model file: a zip of traced TorchScript networks and a manifest. The one place that loads TorchScript."""
+
+import hashlib
+import io
+import json
+import os
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .catalog import shipped_models
+from .errors import TumorSynthError, first_line
+from .intensity import NORMALIZATION
+from .tensors import Network
+
+MODEL_VERSION = 1
+MANIFEST = "manifest.json"
+NETWORKS = ("shape", "paint", "fill")
+
+
+@contextmanager
+def quiet_torchscript() -> Iterator[None]:
+    """torch.jit warns that it is deprecated, but it is the only format that torch 2.2 also loads."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=r".*torch\.jit\..*")
+        yield
+
+
+class Model:
+    """A shipped model by name, or a model file. A model file is code: open only those that you trust."""
+
+    def __init__(self, name_or_path: str | os.PathLike[str]) -> None:
+        shipped = shipped_models()
+        self.path = shipped.get(str(name_or_path), Path(name_or_path))
+        self.name = self.path.stem
+        if not self.path.is_file():
+            raise TumorSynthError(
+                f"The model {name_or_path} is neither a file nor one of: {', '.join(shipped)}."
+            )
+        with self._reading():
+            content = self.path.read_bytes()
+            self.checksum = hashlib.sha256(content).hexdigest()
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            self.manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
+            if (
+                self.manifest["format_version"] > MODEL_VERSION
+                or self.manifest["normalization"] != NORMALIZATION
+            ):
+                raise TumorSynthError(f"The model {self.path} needs a newer TumorSynth.")
+            self._traces = {name: archive.read(f"{name}.pt") for name in NETWORKS}
+            for name, trace in self._traces.items():
+                if hashlib.sha256(trace).hexdigest() != self.manifest["networks"][name]["sha256"]:
+                    raise ValueError(f"the checksum of its {name} network does not match")
+
+    def network(self, name: str, device: torch.device, dtype: torch.dtype) -> Network:
+        """Loads one network. It takes tensors of any type and device, and answers on `device` in `dtype`."""
+        with self._reading(), quiet_torchscript():
+            module = torch.jit.load(io.BytesIO(self._traces[name]), map_location=device).to(dtype)
+        for weight in module.parameters():
+            if weight.ndim == 5:
+                weight.data = weight.data.contiguous(memory_format=torch.channels_last_3d)
+
+        def run(*inputs: torch.Tensor) -> torch.Tensor:
+            # The optimizer would profile and recompile for each new box size, which costs more than it gains.
+            with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+                output: torch.Tensor = module(*(tensor.to(device, dtype) for tensor in inputs))
+                return output
+
+        return run
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except TumorSynthError:
+            raise
+        except Exception as error:  # zipfile, zlib, json and torch each have their own.
+            raise TumorSynthError(
+                f"The model {self.path} is damaged or no model: {first_line(error)}."
+            ) from error

@@ -1,0 +1,85 @@
+"""Paints labeled regions into a host. Training builds its inputs with these same functions."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from .filters import blur, white_noise
+from .tensors import Network, channels_last, to_tensor
+
+BOX_MULTIPLE = 8
+MARGIN_VOXELS = 5
+NOISE_CHANNELS = 8
+
+
+def one_hot(labels: torch.Tensor) -> torch.Tensor:
+    """(i, j, k) labels as (3, i, j, k): necrosis, edema, enhancing."""
+    return (labels == torch.arange(1, 4, device=labels.device).view(3, 1, 1, 1)).float()
+
+
+def opacity(tumor: torch.Tensor, spacing_mm: ArrayLike = 1) -> torch.Tensor:
+    """1 in the tumor, fading to 0 about 3 mm outside it, as real edema fades past its drawn outline.
+
+    About 1% of this Gaussian lies beyond 5 mm, well under the cut, so no voxel that far is touched.
+    """
+    return torch.maximum(((blur(tumor, np.divide(1.5, spacing_mm)) - 0.035) * 6).clamp_(0, 1), tumor)
+
+
+def paint_inputs(
+    host: torch.Tensor,
+    grain: torch.Tensor,
+    regions: torch.Tensor,
+    levels: torch.Tensor,
+    present: torch.Tensor,
+    noise: torch.Tensor,
+    rng: np.random.Generator,
+) -> dict[str, torch.Tensor]:
+    """What `painted` needs, without a batch axis.
+
+    host, grain: (4, i, j, k), 0 for absent contrasts. regions: see `one_hot`.
+    levels: (3, 4), each region's median intensity. present, noise: see `Anatomy`.
+    """
+    shape = host.shape[1:]
+    outside = 1 - regions.sum(0)
+    regions = blur(regions, 0.7)
+    covered = regions.sum(0)
+    flat = torch.tensordot((levels * present).T, regions, 1).addcmul_(host, outside * (1 - covered))
+    # In training the host under the tumor is a stand-in, whose seam the network must not see or lean on.
+    host = host * torch.maximum(outside, (covered - 0.9) * 10)
+    return {
+        "flat": flat,
+        "grain": grain,
+        "host": host,
+        "regions": regions,
+        "fine_noise": white_noise(rng, 1, *shape).to(host.device),
+        "coarse_noise": white_noise(rng, NOISE_CHANNELS, *(size // 2 for size in shape)).to(host.device),
+        "context": torch.cat([present, present * (noise.log() + 3.7).clamp(-1.5, 1.5)]),
+    }
+
+
+def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dtype) -> torch.Tensor:
+    """The four contrasts for a batch of `paint_inputs`. Only the network runs in `dtype`."""
+    flat, grain, regions = batch["flat"], batch["grain"], batch["regions"]
+    # The gains bring each input to about unit size.
+    parts = [2 * flat, 20 * grain, 2 * batch["host"], regions, 0.5 * batch["fine_noise"]]
+    image = channels_last(torch.cat([part.to(dtype) for part in parts], 1))
+    output = network(image, channels_last(batch["coarse_noise"].to(dtype)), batch["context"].to(dtype))
+    departure, gain = output.contiguous().float().chunk(2, 1)
+    return torch.add(flat, departure, alpha=0.3).addcmul_(gain + regions.sum(1, keepdim=True), grain)
+
+
+def draw_levels(table: list[list[float]], enhancing_share: float, rng: np.random.Generator) -> torch.Tensor:
+    """Each region's intensity in each contrast, (3, 4), varying together as they do between patients.
+
+    `table` has a row per patient: the enhancing share of the core, then the twelve levels. A row
+    with a like share is drawn, since a core that hardly enhances is a different tissue, and jittered.
+    """
+    shares, levels = np.array(table)[:, 0], np.array(table)[:, 1:]
+    likeness = np.exp(-0.5 * ((np.sqrt(shares) - np.sqrt(enhancing_share)) / 0.2) ** 2)
+    # The Gumbel trick keeps a seed's choice steady while the circles change a little.
+    row = np.argmax(np.log(likeness) + rng.gumbel(size=len(levels)))
+    jitter = rng.standard_normal(len(levels)) @ (levels - levels.mean(0)) / np.sqrt(len(levels))
+    drawn = np.clip(levels[row] + 0.25 * jitter, *np.percentile(levels, [5, 95], axis=0))
+    return to_tensor(drawn).view(3, -1)

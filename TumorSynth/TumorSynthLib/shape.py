@@ -1,0 +1,147 @@
+"""From circles to labels. Training builds its inputs and fields with these same functions.
+
+The shape network works in a cube of fixed size that spans twice the outer radius each way, so its
+cost is the same for every tumor, and a seed's shape scales smoothly while a radius is dragged.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import ArrayLike
+
+from .errors import TumorSynthError
+from .filters import blur, smooth_noise
+from .ground import is_open
+from .labels import labels_of
+from .randomness import stream
+from .ranking import top, top_connected
+from .resampling import resample
+from .tensors import Network, channels_last, to_array, to_tensor
+from .tumor import Tumor, ball_volume_mm3
+from .volume import Grid, Volume, bounding_box
+
+CELLS = 64
+CELLS_PER_RADIUS = 16
+NOISE_SIGMAS = (1.0, 2.2, 5.0)
+ROUGHNESS_MM = 1.4
+RIM_MM = 2.0
+_LARGEST_DRIFT = 0.2
+
+GroundOn = Callable[[Grid], torch.Tensor]
+
+
+def shape_grid(axes: Grid, center_ras: np.ndarray, radius_mm: float) -> Grid:
+    """The cube around a tumor, along the axes of `axes`."""
+    step = radius_mm / CELLS_PER_RADIUS / axes.spacing_mm
+    return axes.lattice(axes.to_index(center_ras) - step * (CELLS - 1) / 2, CELLS, step)
+
+
+@cache
+def positions(size: int) -> torch.Tensor:
+    """(3, size, size, size): the cube's voxels from its center, in outer radii."""
+    line = (torch.arange(size) - (size - 1) / 2) * CELLS / CELLS_PER_RADIUS / size
+    return torch.stack(torch.meshgrid(line, line, line, indexing="ij"))
+
+
+def shape_inputs(
+    ground: torch.Tensor, radii_mm: tuple[float, ...], rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The network's image, at half the cube's resolution, and its context, without a batch axis."""
+    size = CELLS // 2
+    anatomy = F.avg_pool3d(torch.stack([2 * ground.clamp_min(0) - 1, is_open(ground).float()]), 2)
+    noise = [smooth_noise(rng, (3, size, size, size), sigma) for sigma in NOISE_SIGMAS]
+    outer, core, necrosis = radii_mm
+    # Labeled tumors under 14 mm are too few to learn from, so smaller ones are shaped like those.
+    context = [2 * np.log(max(outer, 14) / 27), 3 * core / outer - 2, 3 * necrosis / outer - 1.2]
+    distance = positions(size).square().sum(0, keepdim=True).sqrt()
+    return torch.cat([distance, anatomy, *noise]), to_tensor(context)
+
+
+def detailed(output: torch.Tensor, ground: torch.Tensor, roughness: torch.Tensor | float) -> torch.Tensor:
+    """The three fields and the rim's gain, from the network's ten channels on the grid of `ground`.
+
+    Detail finer than the network sees comes from the host's tissues and from fine noise; the
+    network says how much of each to use, and where.
+    """
+    smooth, tissue_gain, roughness_gain, rim_gain = output.split(3, -4)
+    tissue = ground.clamp_min(0).unsqueeze(-4)
+    return torch.cat([smooth + tissue_gain * (tissue - 0.75) + roughness_gain * roughness, rim_gain], -4)
+
+
+def necrosis_field(fields: torch.Tensor, core: torch.Tensor, spacing_mm: ArrayLike) -> torch.Tensor:
+    """Tissue dies away from its blood supply, so the field drops toward the surface of the core."""
+    _, _, necrosis, rim_gain = fields.unbind(-4)
+    return necrosis + rim_gain * (blur(core, np.divide(RIM_MM, spacing_mm)) - 1)
+
+
+def outline(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn) -> Volume:
+    """The labels on the cube itself: quick, and without the finest detail."""
+    grid, _, fields, within = _sketch(network, tumor, axes, ground_on)
+    counts = _voxel_counts(tumor, grid)
+    return _nest(fields, counts, top_connected(fields[0], counts[0], within), grid)
+
+
+def shape_labels(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn) -> Volume:
+    """The labels on the lattice of `axes`. Each region has the volume of its ball."""
+    cube, output, fields, within = _sketch(network, tumor, axes, ground_on)
+    roomy = top_connected(fields[0], round(1.25 * _voxel_counts(tumor, cube)[0]), within)
+    grid = axes.around(axes.box_covering(cube.part(bounding_box(roomy))), margin=1)
+    ground = ground_on(grid)
+    roughness = smooth_noise(stream(tumor.seed, "roughness"), (3, *grid.shape), ROUGHNESS_MM)
+    coarse = cube.coarsened(2)
+    # Interpolation fades to 0 past the cube's outermost cells, which would outrank everything.
+    inside = resample(torch.ones(coarse.shape), coarse, grid) > 0.999
+    fields = to_array(detailed(resample(output, coarse, grid), ground, roughness))
+    counts = _voxel_counts(tumor, grid)
+    whole = top_connected(fields[0], counts[0], to_array(is_open(ground) & inside))
+    _check_room(tumor, np.count_nonzero(whole), counts[0])
+    return _nest(fields, counts, whole, grid)
+
+
+def _sketch(
+    network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn
+) -> tuple[Grid, torch.Tensor, np.ndarray, np.ndarray]:
+    """The cube, the network's output, the fields on the cube, and its open ground."""
+    cube = shape_grid(axes, np.array(tumor.center), tumor.radii[0])
+    ground = ground_on(cube)
+    within, count = to_array(is_open(ground)), _voxel_counts(tumor, cube)[0]
+    _check_room(tumor, np.count_nonzero(within) / 1.1, count)
+    image, context = shape_inputs(ground, tumor.radii, stream(tumor.seed, "shape"))
+    output = network(channels_last(image[None]), context[None])[0].contiguous()
+    fields = detailed(F.interpolate(output[None], scale_factor=2, mode="trilinear")[0], ground, 0)
+    # Where anatomy draws the tumor off its center, tilt the field back.
+    tilt = torch.zeros(3)
+    for _ in range(5):
+        field = to_array(fields[0] + torch.tensordot(tilt, positions(CELLS), 1))
+        drift = to_array(positions(CELLS))[:, top(field, count, within)].mean(1)
+        if (size := np.linalg.norm(drift)) <= _LARGEST_DRIFT:
+            break
+        # The slope is limited: against the skull there is no room, and no tilt would center it.
+        tilt -= to_tensor(drift * min(1.5 * (size - 0.12), 0.25) / size)
+    output[0] += torch.tensordot(tilt, positions(CELLS // 2), 1)
+    fields[0] += torch.tensordot(tilt, positions(CELLS), 1)
+    return cube, output, to_array(fields), within
+
+
+def _nest(fields: np.ndarray, counts: list[int], whole: np.ndarray, grid: Grid) -> Volume:
+    core, necrosis = top(fields[1], counts[1], whole), np.zeros_like(whole)
+    if counts[2] > 0:
+        box = grid.box_covering(grid.part(bounding_box(core)), margin=4)
+        field = necrosis_field(to_tensor(fields[(slice(None), *box)]), to_tensor(core[box]), grid.spacing_mm)
+        necrosis[box] = top(to_array(field), counts[2], core[box])
+    return Volume(labels_of(np.stack([whole, core, necrosis])), grid.affine)
+
+
+def _voxel_counts(tumor: Tumor, grid: Grid) -> list[int]:
+    return [round(ball_volume_mm3(radius) / grid.voxel_mm3) for radius in tumor.radii]
+
+
+def _check_room(tumor: Tumor, available: float, needed: int) -> None:
+    if available < needed:
+        raise TumorSynthError(
+            f"An outer radius of {tumor.radii[0]:g} mm is too large for the brain tissue around this center; "
+            "reduce it, or move the center into solid tissue."
+        )
