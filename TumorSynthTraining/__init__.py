@@ -1,0 +1,1 @@
+"""Trains, exports and evaluates TumorSynth's networks: `python -m TumorSynthTraining --help`."""

@@ -1,0 +1,106 @@
+"""Turns one labeled case into the arrays and facts that training reads."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from TumorSynthLib import Scan, TumorSynthError, Volume
+from TumorSynthLib.ground import ground_map
+from TumorSynthLib.labels import labels_of, nested_regions
+from TumorSynthLib.paint import one_hot
+from TumorSynthLib.resampling import resample, resample_volume
+from TumorSynthLib.sampler import BrainFrame
+from TumorSynthLib.tumor import ball_radius_mm
+from TumorSynthLib.volume import Grid, bounding_box
+
+from .cache import write_case
+from .mirror import Mirror, fill_gaps, without_halo
+
+TUMOR_MARGIN_VOXELS = 14
+_FEWEST_VOXELS_FOR_A_LEVEL = 50
+
+
+def prepare_scan(scan: Scan, folder: Path, facts: dict[str, Any]) -> None:
+    """Stores the whole brain, and around the tumor a made-up healthy host to paint it into."""
+    anatomy = scan.anatomy
+    assert scan.labels is not None
+    labels = labels_on(scan.labels, anatomy.grid) * anatomy.brain
+    grid = _tumor_grid(labels, anatomy.grid)
+    mirror = Mirror.of(anatomy, labels.numpy() > 0)
+
+    def crop(tensor: torch.Tensor) -> torch.Tensor:
+        return resample(tensor, anatomy.grid, grid)
+
+    images, brain, tumor = crop(anatomy.images), crop(anatomy.brain), crop(labels) > 0
+    opposite = fill_gaps(crop(mirror.opposite(anatomy.images)), crop(mirror.opposite(anatomy.healthy)))
+    host = torch.where(tumor, opposite, without_halo(images, tumor, brain)) * brain
+    levels = [
+        images[:, region].median(dim=1).values.tolist()
+        if region.sum() >= _FEWEST_VOXELS_FOR_A_LEVEL
+        else None
+        for region in one_hot(crop(labels)).bool()
+    ]
+    tissue, free = mirror.healthy_twice(anatomy.tissue), mirror.healthy_twice(anatomy.brain)
+    ground = ground_map(tissue, free, anatomy.grid, anatomy.midline, mirror.tumor_is_right)
+    foci = _foci(crop(labels).numpy(), grid)
+    frame = BrainFrame.of(anatomy.brain, anatomy.grid, anatomy.midline)
+    arrays = {
+        "images": (anatomy.images.half().numpy(), anatomy.grid),
+        "brain": (anatomy.brain.numpy(), anatomy.grid),
+        "healthy": (anatomy.healthy.numpy(), anatomy.grid),
+        "ground": ((100 * ground).round().to(torch.int8).numpy(), anatomy.grid),
+        "labels": (crop(labels).numpy(), grid),
+        "host": (host.half().numpy(), grid),
+        "grain": (anatomy.grain.half().numpy(), anatomy.grid),
+    }
+    measured = {
+        "present": anatomy.present.tolist(),
+        "noise": anatomy.noise.tolist(),
+        "levels": levels,
+        "black_levels": {name: -scale.median / scale.unit for name, scale in anatomy.scales.items()},
+        "foci": foci,
+        "place": frame.place_of(np.array(foci[0]["center"])).tolist(),
+        "share_across_midline": mirror.share_across(labels > 0),
+    }
+    write_case(folder, arrays, facts | measured)
+
+
+def prepare_labels(labels: Volume, folder: Path, facts: dict[str, Any]) -> None:
+    """Stores a label map without images, from which only shapes are learned."""
+    whole = labels.canonical().grid.isotropic()
+    values = labels_on(labels, whole)
+    grid = _tumor_grid(values, whole)
+    cropped = resample(values, whole, grid).numpy()
+    write_case(folder, {"labels": (cropped, grid)}, facts | {"foci": _foci(cropped, grid)})
+
+
+def _foci(labels: np.ndarray, grid: Grid) -> list[dict[str, list[float]]]:
+    """The circles of each focus, largest first. Specks under a milliliter are not foci."""
+    parts, _ = ndimage.label(labels > 0, np.ones((3, 3, 3)))
+    sizes = np.bincount(parts[parts > 0]) * grid.voxel_mm3
+    return [
+        {
+            "center": grid.to_ras(np.argwhere(parts == part).mean(0)).tolist(),
+            "radii": [
+                ball_radius_mm(n * grid.voxel_mm3) for n in nested_regions(labels[parts == part]).sum(1)
+            ],
+        }
+        for part in np.argsort(-sizes)
+        if sizes[part] >= min(1000, sizes.max())
+    ]
+
+
+def labels_on(labels: Volume, grid: Grid) -> torch.Tensor:
+    regions = [
+        resample_volume(Volume(region, labels.affine), grid) > 0.5 for region in nested_regions(labels.array)
+    ]
+    return torch.from_numpy(labels_of(torch.stack(regions).numpy()))
+
+
+def _tumor_grid(labels: torch.Tensor, grid: Grid) -> Grid:
+    if not labels.any():
+        raise TumorSynthError("The label map marks no tumor inside the brain.")
+    return grid.around(bounding_box(labels.numpy()), TUMOR_MARGIN_VOXELS)

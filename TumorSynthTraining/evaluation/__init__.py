@@ -1,0 +1,1 @@
+"""Measures synthetic tumors against real ones."""

@@ -1,0 +1,37 @@
+"""How well missing contrasts are estimated from a T1, beside an intensity lookup."""
+
+import numpy as np
+
+from TumorSynthLib import Scan, Synthesizer
+from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.filters import blur
+
+from ..data.cache import Case
+
+_T1 = CONTRASTS.index("t1")
+_EDGES = np.linspace(-1.4, 1.0, 49)
+_MOST_CASES = 100
+
+
+def fit_lookup(cases: list[Case]) -> np.ndarray:
+    """(4, bins): each contrast's median in the training patients' normal tissue, for each T1 intensity."""
+    complete = [case for case in cases if case.has_images and all(case.facts["present"])][:_MOST_CASES]
+    values = np.hstack(
+        [c.array("images")[:, ::4, ::4, ::4][:, c.array("healthy")[::4, ::4, ::4]] for c in complete]
+    )
+    bins = np.digitize(values[_T1], _EDGES)
+    filled = np.unique(bins)
+    medians = np.stack([np.median(values[:, bins == each].astype(np.float32), axis=1) for each in filled], 1)
+    return np.stack([np.interp(np.arange(len(_EDGES) + 1), filled, row) for row in medians])
+
+
+def estimation_errors(synthesizer: Synthesizer, scan: Scan, lookup: np.ndarray) -> np.ndarray:
+    """(2, 4): the mean absolute error of the network, then of the lookup, in normal tissue and normalized units."""
+    anatomy = scan.anatomy
+    normal = (anatomy.free & (blur(anatomy.brain.float(), 1) > 0.97)).numpy()
+    alone = Scan(
+        {"t1": scan.volumes["t1"]}, brain_mask=scan.brain_mask, labels=scan.labels, label_scheme="brats2024"
+    )
+    truth = anatomy.images.numpy()[:, normal]
+    network = synthesizer.fill_missing(alone).anatomy.images.numpy()[:, normal]
+    return np.abs(np.stack([network, lookup[:, np.digitize(truth[_T1], _EDGES)]]) - truth).mean(2)

@@ -1,0 +1,61 @@
+"""Real patients, each beside the healthy host that their mirrored hemisphere makes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from TumorSynthLib import Scan, Volume
+from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.resampling import resample_volume
+from TumorSynthLib.volume import Grid
+
+from ..data.mirror import Mirror
+from ..data.prepare_case import labels_on
+
+_MOST_ACROSS = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Patient:
+    """`real`, `labels` and `host` share one grid of about 1 mm. `labels` are cut to the host's brain."""
+
+    real: dict[str, Volume]
+    labels: Volume
+    host: Scan
+
+    @classmethod
+    def one_sided(cls, scan: Scan) -> "Patient | None":
+        """None if the tumor reaches into the other hemisphere, which then is no healthy host."""
+        anatomy, grid = scan.anatomy, scan.anatomy.grid
+        assert scan.labels is not None
+        labels = labels_on(scan.labels, grid)
+        mirror = Mirror.of(anatomy, labels.numpy() > 0)
+        if mirror.share_across(labels > 0) > _MOST_ACROSS:
+            return None
+        real = {contrast: resample_volume(volume, grid) for contrast, volume in scan.volumes.items()}
+        brain = mirror.healthy_twice(anatomy.brain)
+
+        def volume(tensor: torch.Tensor) -> Volume:
+            return Volume(tensor.numpy(), grid.affine)
+
+        hosts = {contrast: volume(mirror.healthy_twice(image)) for contrast, image in real.items()}
+        return cls(
+            {contrast: volume(image) for contrast, image in real.items()},
+            volume(labels * (brain & anatomy.brain)),
+            Scan(hosts, brain_mask=volume(brain)),
+        )
+
+
+def normalized(volumes: dict[str, Volume], host: Scan, grid: Grid) -> torch.Tensor:
+    """(4, *grid.shape) in the host's units, so that real and synthetic are on one scale."""
+    scales = host.anatomy.scales
+    return torch.stack([scales[name].normalize(resample_volume(volumes[name], grid)) for name in CONTRASTS])
+
+
+def displaced_points(points_ras: np.ndarray, displacement: Volume) -> np.ndarray:
+    """Where in the host each point of a result came from."""
+    index = displacement.grid.to_index(points_ras).T
+    offsets = [ndimage.map_coordinates(displacement.array[..., axis], index, order=1) for axis in range(3)]
+    return points_ras + np.stack(offsets, 1)

@@ -1,0 +1,160 @@
+"""`evaluate realism`: gathers every measure, one patient at a time, and writes the report."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from tqdm import tqdm
+
+from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
+from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.discovery import find_scans
+from TumorSynthLib.preview import PLANES, gray_tile, plane_grid, sheet, tumor_center, with_labels
+from TumorSynthLib.resampling import resample, resample_volume
+from TumorSynthLib.storage import atomic, check_unused
+from TumorSynthLib.volume import bounding_box
+
+from ..data.cache import open_split
+from . import appearance
+from .anatomy import Atlas, Maker, anatomy_measures, mass_effect_measures
+from .contrast_error import estimation_errors, fit_lookup
+from .copying import Likeness, nearest_training_tumor
+from .patients import Patient, normalized
+from .report import markdown, summary
+from .shapes import connected_share, dice, shape_measures, smooth_noise_labels
+
+_PICTURES, _PICTURE_VOXELS = 6, 88
+
+Gathered = dict[str, list[Any]]
+
+
+def evaluate_realism(
+    synthesizer: Synthesizer,
+    sources: Sequence[Path],
+    cache: Path,
+    out: Path,
+    atlas_folder: Path | None,
+    tumor_count: int,
+    label_scheme: str | None,
+) -> None:
+    check_unused(out)
+    training = open_split(cache, "train")
+    scans = [
+        scan for source in sources for scan in find_scans(source) if {*CONTRASTS, "labels"} <= set(scan.paths)
+    ]
+    if seen := {scan.patient for scan in scans} & {case.facts["patient"] for case in training}:
+        raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
+    atlas = Atlas.load(atlas_folder) if atlas_folder else None
+    gathered: Gathered = defaultdict(list)
+    lookup = fit_lookup(training)
+    with atomic(out.resolve()) as staged:
+        staged.mkdir()
+        for index, files in enumerate(tqdm(scans, desc="patients", disable=None)):
+            try:
+                scan = files.load(label_scheme)
+                gathered["fill"].append(estimation_errors(synthesizer, scan, lookup))
+                patient = Patient.one_sided(scan)
+            except TumorSynthError as error:
+                gathered["skipped"].append(f"{files.name}: {error}")
+                continue
+            if patient is None:
+                gathered["skipped"].append(f"{files.name}: the tumor is two-sided.")
+                continue
+            _paint_real_labels(synthesizer, patient, index, gathered, staged)
+            # What is left of the random tumors is spread over the patients still to come.
+            for _ in range(-(-(tumor_count - len(gathered["synthetic shapes"])) // (len(scans) - index))):
+                _add_random_tumor(synthesizer, patient.host, gathered, staged)
+        if len(gathered["real features"]) < 2:
+            raise TumorSynthError(
+                "This needs two patients with four contrasts, labels and a one-sided tumor."
+            )
+        for kind in ("real", "synthetic"):
+            gathered[f"{kind} nearest"] = list(nearest_training_tumor(gathered[f"{kind} likeness"], training))
+        figures = {"model": synthesizer.model.checksum} | summary(gathered)
+        if atlas is not None:
+            figures["anatomy"] = anatomy_measures(atlas, _makers(synthesizer))
+            figures["mass effect"] = mass_effect_measures(synthesizer, atlas.scan)
+        (staged / "figures.json").write_text(json.dumps(figures, indent=2), encoding="utf-8")
+        pictures = sorted(path.name for path in staged.glob("*.png"))
+        (staged / "report.md").write_text(markdown(figures, pictures), encoding="utf-8")
+
+
+def _makers(synthesizer: Synthesizer) -> dict[str, Maker]:
+    def synthetic(scan: Scan, tumor: Tumor) -> tuple[Volume, Volume]:
+        result = synthesizer.add(scan, tumor)
+        return result.labels, result.displacement()
+
+    return {"synthetic": synthetic, "baseline": lambda scan, tumor: (smooth_noise_labels(scan, tumor), None)}
+
+
+def _paint_real_labels(
+    synthesizer: Synthesizer, patient: Patient, seed: int, gathered: Gathered, out: Path
+) -> None:
+    host, whole_grid = patient.host, patient.labels.grid
+    painted = synthesizer.paint(host, patient.labels, seed=seed, mass_effect=0).volumes
+    grid = whole_grid.around(bounding_box(patient.labels.array), margin=8)
+    labels = resample_volume(patient.labels, grid).numpy()
+    brains = (
+        resample(host.anatomy.brain, host.anatomy.grid, grid),
+        resample_volume(patient.real["t1"], grid) != 0,
+    )
+    inner = ndimage.minimum_filter((brains[0] & brains[1]).numpy(), 7)
+    zones, tumor = appearance.zones_of(labels, inner), (labels > 0) & inner
+    centers = appearance.patch_centers(tumor, np.random.default_rng(seed))
+    for kind, volumes in (("real", patient.real), ("synthetic", painted)):
+        images = normalized(volumes, host, grid)
+        gathered[f"{kind} texture"].append(appearance.texture_sd(images, zones))
+        if len(centers):
+            gathered[f"{kind} periodicity"].append(appearance.periodicity(images, tumor))
+            gathered[f"{kind} features"].append(appearance.patch_features(images, centers))
+    gathered["real shapes"].append(shape_measures(patient.labels))
+    gathered["real connected"].append(connected_share(patient.labels))
+    gathered["real likeness"].append(Likeness.of(patient.real, patient.labels, host))
+    if (number := len(gathered["real shapes"])) <= _PICTURES:
+        _picture(
+            {"real": patient.real, "synthetic": painted},
+            patient.labels,
+            host,
+            out / f"real-labels-{number}.png",
+        )
+
+
+def _add_random_tumor(synthesizer: Synthesizer, host: Scan, gathered: Gathered, out: Path) -> None:
+    number = len(gathered["synthetic shapes"]) + 1
+    tumor = synthesizer.random_tumors(host, number)[0]
+    tumors = (tumor, replace(tumor, seed=tumor.seed + 1))
+    result, other = (synthesizer.add(host, each) for each in tumors)
+    pairs = {
+        "synthetic": (result.labels, other.labels),
+        "baseline": tuple(smooth_noise_labels(host, t) for t in tumors),
+    }
+    for kind, (first, second) in pairs.items():
+        gathered[f"{kind} shapes"].append(shape_measures(first))
+        gathered[f"{kind} connected"].append(connected_share(first))
+        gathered[f"{kind} dice"].append(dice(first.array > 0, second.array > 0))
+    gathered["synthetic likeness"].append(Likeness.of(result.volumes, result.labels, host))
+    if number <= _PICTURES:
+        _picture(
+            {"host": host.volumes, "synthetic": result.volumes},
+            result.labels,
+            host,
+            out / f"random-{number}.png",
+        )
+
+
+def _picture(sets: dict[str, dict[str, Volume]], labels: Volume, host: Scan, path: Path) -> None:
+    """A row per plane, enlarged; each contrast of the two sets side by side."""
+    columns, rows = [(contrast, name) for contrast in CONTRASTS for name in sets], []
+    for axis in PLANES.values():
+        grid = plane_grid(host.anatomy.grid, tumor_center(labels), axis, _PICTURE_VOXELS)
+        tiles = [
+            gray_tile(sets[name][contrast], grid, contrast, host.anatomy.scales[contrast])
+            for contrast, name in columns
+        ]
+        rows.append([*tiles, with_labels(tiles[3], labels, grid)])
+    sheet(rows, [f"{contrast} {name}" for contrast, name in columns] + ["labels"], zoom=2).save(path)

@@ -1,0 +1,122 @@
+"""Writes the best checkpoints of a run as one model file."""
+
+import hashlib
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from TumorSynthLib import __version__
+from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.errors import TumorSynthError
+from TumorSynthLib.intensity import NORMALIZATION
+from TumorSynthLib.model import MANIFEST, MODEL_VERSION, Model, quiet_torchscript
+from TumorSynthLib.storage import atomic
+
+from .checkpoints import load_checkpoint
+from .data.cache import Case, open_split
+from .methods import METHODS
+from .tasks.task import Task
+
+_TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
+_TYPICAL_BLACK = {"flair": -1.15, "t1": -1.4, "t1c": -1.4, "t2": -0.55}
+
+
+def export(run: Path, cache: Path, out: Path, *, method: str = "volumetric", overwrite: bool = False) -> None:
+    """The file appears only if each saved network matches its eager one, at two sizes other than the traced."""
+    if out.exists() and not overwrite:
+        raise TumorSynthError(f"{out} exists; choose another name, or give --overwrite.")
+    cases = open_split(cache, "train")
+    states = {task: load_checkpoint(run / task.name / "best.ckpt") for task in METHODS[method]}
+    eager = {task: _eager(task, state) for task, state in states.items()}
+    traces = {task.name: _traced(task, _eager(task, state)) for task, state in states.items()}
+    manifest = {
+        "format_version": MODEL_VERSION,
+        "tumorsynth_version": __version__,
+        "method": method,
+        "contrasts": CONTRASTS,
+        "normalization": NORMALIZATION,
+        "training_data": {"with_images": sum(case.has_images for case in cases), "label_maps": len(cases)},
+        "networks": {
+            task.name: {"sha256": hashlib.sha256(traces[task.name]).hexdigest()}
+            | {key: state[key] for key in ("width", "step", "seconds", "validation_loss")}
+            for task, state in states.items()
+        },
+    } | _population(cases)
+    with atomic(out) as staged:
+        files = {MANIFEST: json.dumps(manifest).encode()} | {
+            f"{name}.pt": trace for name, trace in traces.items()
+        }
+        staged.write_bytes(_zipped(files, zipfile.ZIP_DEFLATED))
+        model = Model(staged)
+        for task, network in eager.items():
+            _check(task, network, model)
+
+
+def _eager(task: type[Task], state: dict[str, Any]) -> nn.Module:
+    """With its weights rounded to half precision, in which they are stored."""
+    network = task.network_class(state["width"])
+    network.load_state_dict(state["average"])
+    return network.half().float().eval().requires_grad_(False)
+
+
+def _traced(task: type[Task], network: nn.Module) -> bytes:
+    saved = io.BytesIO()
+    with quiet_torchscript():
+        torch.jit.save(torch.jit.trace(network, task.trace_inputs(_TRACE_SIZE)).half(), saved)
+    # The debug records hold source paths of the exporting computer.
+    with zipfile.ZipFile(saved) as archive:
+        kept = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".debug_pkl")}
+    return _zipped(kept, zipfile.ZIP_STORED)
+
+
+def _zipped(files: dict[str, bytes], compression: int) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, compression)
+    return packed.getvalue()
+
+
+def _check(task: type[Task], eager: nn.Module, model: Model) -> None:
+    loaded = model.network(task.name, torch.device("cpu"), torch.float32)
+    for size in _CHECK_SIZES:
+        inputs = task.trace_inputs(size)
+        wanted, got = eager(*inputs), loaded(*inputs)
+        if got.shape != wanted.shape or not torch.allclose(got, wanted, atol=1e-3, rtol=1e-3):
+            raise TumorSynthError(
+                f"The traced {task.name} network differs from the eager one at size {size}."
+            )
+
+
+def _population(cases: list[Case]) -> dict[str, Any]:
+    """The tables from which intensities and random tumors are drawn. They hold no names."""
+    imaged = [case.facts for case in cases if case.has_images]
+    levels = np.array([[level or [np.nan] * 4 for level in facts["levels"]] for facts in imaged])
+    levels = np.where(np.array([facts["present"] for facts in imaged])[:, None] > 0, levels, np.nan)
+    if np.isnan(levels).all(0).any():
+        raise TumorSynthError(
+            "The training data must show each of the three regions in each of the four contrasts."
+        )
+    levels = np.where(np.isnan(levels), np.nanmedian(levels, axis=0), levels).reshape(len(imaged), -1)
+    _, core, necrosis = np.array([facts["foci"][0]["radii"] for facts in imaged]).T ** 3
+    black = {
+        name: np.median([facts["black_levels"][name] for facts in imaged if name in facts["black_levels"]])
+        for name in CONTRASTS
+    }
+    return {
+        "levels": np.column_stack([(core - necrosis) / np.maximum(core, 1), levels]).round(3).tolist(),
+        # Training data that was z-scored has lost its zero.
+        "black_levels": {name: round(min(float(black[name]), _TYPICAL_BLACK[name]), 3) for name in CONTRASTS},
+        "sampler": {
+            "foci": [
+                np.round([focus["radii"] for focus in case.facts["foci"]], 1).tolist() for case in cases
+            ],
+            "places": np.round([facts["place"] for facts in imaged], 2).tolist(),
+        },
+    }

@@ -1,0 +1,157 @@
+"""The training loop, for every network."""
+
+import itertools
+import math
+import os
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.utils.data import DataLoader, Dataset, default_collate
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from TumorSynthLib.errors import TumorSynthError
+
+from .checkpoints import load_checkpoint, save_checkpoint
+from .data.cache import Case, open_split
+from .tasks.task import Batch, Task
+
+RANK = int(os.environ.get("RANK", "0"))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`minutes` and `steps` count from the start of the run, so the same command resumes and finishes it."""
+
+    minutes: float
+    steps: int | None = None
+    validate_every: int = 250
+    batch_size: int | None = None
+    workers: int = 0
+    seed: int = 0
+
+
+class Batches(Dataset[Batch]):
+    """Batch N depends only on the seed, the process's rank and N, whatever the workers."""
+
+    def __init__(self, task: type[Task], cases: list[Case], size: int, key: tuple[int, ...]) -> None:
+        self.task, self.cases, self.size, self.key = task, cases, size, key
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([*self.key, step])
+        batch: Batch = default_collate([self.task.example(self.cases, rng) for _ in range(self.size)])
+        return batch
+
+
+def train(task: Task, cache: Path, folder: Path, schedule: Schedule) -> None:
+    """Trains into `folder`: `last.ckpt` to resume from, `best.ckpt` by validation loss, and TensorBoard logs."""
+    cases = open_split(cache, "train")
+    held_out = Batches(type(task), open_split(cache, "val"), task.batch_size, (0,))
+    validation = [held_out[index] for index in range(task.validation_batches)]
+    step, seconds, best = _resume(task, folder / "last.ckpt")
+    batches = Batches(type(task), cases, schedule.batch_size or task.batch_size, (schedule.seed, RANK))
+    loader = iter(
+        DataLoader(
+            batches,
+            batch_size=None,
+            sampler=itertools.count(step),
+            num_workers=schedule.workers,
+            pin_memory=task.device.type == "cuda",
+        )
+    )
+    limit = 60 * schedule.minutes
+    writer = SummaryWriter(str(folder), purge_step=step + 1) if RANK == 0 else None
+    bar = tqdm(
+        desc=task.name,
+        total=round(limit),
+        initial=round(min(seconds, limit)),
+        disable=RANK != 0,
+        mininterval=1,
+        bar_format="{l_bar}{bar}| {remaining} left{postfix}",
+    )
+    history: dict[str, list[float]] = defaultdict(list)
+    start = time.monotonic() - seconds
+
+    def progress() -> float:
+        """From 0 to 1, and the same in every process."""
+        share = torch.tensor(max(seconds / limit, step / (schedule.steps or math.inf)), device=task.device)
+        if distributed.is_initialized():
+            distributed.broadcast(share, 0)
+        return float(share)
+
+    done = progress()
+    while done < 1:
+        for learner in task.learners.values():
+            learner.set_rate(min((step + 1) / 30, 1, 0.1 + 3 * (1 - done)))
+        before = time.monotonic()
+        batch = next(loader)
+        waited = time.monotonic() - before
+        for name, loss in task.train_step(_on(batch, task.device)).items():
+            history[name].append(loss.item())
+        step, seconds = step + 1, time.monotonic() - start
+        history["share of time waiting for data"].append(waited / (time.monotonic() - before))
+        task.update_average(step)
+        done = progress()
+        bar.set_postfix_str(f"step {step}, best validation loss {best:.4f}", refresh=False)
+        bar.update(round(min(seconds, limit)) - bar.n)
+        if writer is not None and (done >= 1 or step % schedule.validate_every == 0):
+            for name, values in history.items():
+                writer.add_scalar(f"train/{name}", np.mean(values), step)
+            history.clear()
+            score = _validate(task, validation, writer, step)
+            if not math.isfinite(score):
+                raise TumorSynthError(
+                    f"Training diverged at step {step}; the checkpoints in {folder} are intact."
+                )
+            state = {
+                "width": task.width,
+                "step": step,
+                "seconds": seconds,
+                "average": task.average.state_dict(),
+            }
+            if score < best:
+                best = score
+                save_checkpoint(folder / "best.ckpt", state | {"validation_loss": score})
+            learners = {name: learner.state_dict() for name, learner in task.learners.items()}
+            save_checkpoint(folder / "last.ckpt", state | {"best": best, "learners": learners})
+    bar.close()
+    if writer is not None:
+        writer.close()
+
+
+def _resume(task: Task, path: Path) -> tuple[int, float, float]:
+    if not path.exists():
+        return 0, 0.0, math.inf
+    state = load_checkpoint(path)
+    if state["width"] != task.width:
+        raise TumorSynthError(
+            f"{path} has width {state['width']}, not {task.width}; give that, or a new --out."
+        )
+    task.average.load_state_dict(state["average"])
+    for name, learner in task.learners.items():
+        learner.load_state_dict(state["learners"][name])
+    return state["step"], state["seconds"], state["best"]
+
+
+@torch.no_grad()
+def _validate(task: Task, batches: list[Batch], writer: SummaryWriter, step: int) -> float:
+    history, pictures = defaultdict(list), []
+    for batch in (_on(batch, task.device) for batch in batches):
+        losses, result = task.losses(task.average, batch)
+        pictures.append(task.picture(batch, result))
+        for name, loss in losses.items():
+            history[name].append(loss.item())
+    for name, values in history.items():
+        writer.add_scalar(f"val/{name}", np.mean(values), step)
+    writer.add_image("val/real and synthetic", torch.cat(pictures[:4]).clamp(0, 1), step, dataformats="HW")
+    writer.flush()
+    return float(sum(np.mean(values) for values in history.values()))
+
+
+def _on(batch: Batch, device: torch.device) -> Batch:
+    return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

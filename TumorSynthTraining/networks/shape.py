@@ -1,0 +1,35 @@
+"""The shape network."""
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from .blocks import UNet, conv
+
+# Where training starts: the gains of the three noise scales, then of tissue and of roughness, each
+# for whole tumor, core and necrosis; last, the rim's.
+_START = (0.03, 0.02, 0.05, 0.10, 0.07, 0.08, 0.12, 0.25, 0.08, 0.9, 0.15, 0.05, 0.03, 0.02, 0.08, 0.5)
+
+
+class ShapeNetwork(nn.Module):
+    """Bends a cone that falls from the center, and sets locally how much noise and tissue shape it.
+
+    Takes `TumorSynthLib.shape.shape_inputs`. Returns the ten channels of `TumorSynthLib.shape.detailed`.
+    """
+
+    def __init__(self, width: int = 16) -> None:
+        super().__init__()
+        self.first = conv(12, width, 1, gain=0.7)
+        self.body = UNet([width, 2 * width, 3 * width], context=3, noise=0)
+        self.out = conv(width, 3 + len(_START), 1, gain=0.02)
+        self.gains = nn.Parameter(torch.tensor(_START).view(1, -1, 1, 1, 1))
+
+    def forward(self, image: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
+        output = self.out(self.body(self.first(image), context, None)).float()
+        gains = self.gains * F.softplus(output[:, 3:] + 0.5413)  # softplus(0.5413) is 1.
+        noise = gains[:, :9] * image[:, 3:]
+        own = 0.3 * output[:, :3] + noise[:, :3] + noise[:, 3:6] + noise[:, 6:]
+        # Each inner field builds on the one around it, so necrosis tends to lie deep in the core.
+        whole = own[:, :1] - image[:, :1]
+        core = own[:, 1:2] + 0.4 * whole - 0.4 * image[:, :1]
+        return torch.cat([whole, core, own[:, 2:] + core, gains[:, 9:]], 1)

@@ -1,0 +1,1 @@
+"""What each network learns: its examples, losses and validation."""

@@ -1,0 +1,120 @@
+"""What the training loop needs from each network's task."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from TumorSynthLib.devices import fast_dtype
+
+from ..data.cache import Case
+
+Batch = dict[str, torch.Tensor]
+
+
+class Learner:
+    """A network with its optimizer, in mixed precision, and shared among processes under torchrun."""
+
+    def __init__(
+        self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float]
+    ) -> None:
+        self.network, self.rate = network.to(device), rate
+        for parameter in network.parameters():
+            if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(parameter.ndim):
+                parameter.data = parameter.data.contiguous(memory_format=layout)
+        self.shared = DistributedDataParallel(network) if "WORLD_SIZE" in os.environ else network
+        self.optimizer = torch.optim.Adam(network.parameters(), rate, betas, fused=True)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
+
+    def set_rate(self, share: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = share * self.rate
+
+    def descend(self, loss: torch.Tensor) -> None:
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.network.parameters(), 5.0)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).state_dict() for name in ("network", "optimizer", "scaler")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:  # Empty when it was saved on a CPU.
+            self.scaler.load_state_dict(state["scaler"])
+
+
+class Task(ABC):
+    """One network's examples, losses and validation. `average` is the network that gets exported."""
+
+    name: ClassVar[str]
+    network_class: ClassVar[Callable[[int], nn.Module]]
+    batch_size: ClassVar[int]
+    validation_batches: ClassVar[int]
+    learning_rate: ClassVar[float]
+    betas: ClassVar[tuple[float, float]] = (0.9, 0.99)
+
+    def __init__(self, device: torch.device, width: int) -> None:
+        self.device, self.width, self.dtype = device, width, fast_dtype(device)
+        self.learner = Learner(type(self).network_class(width), device, self.learning_rate, self.betas)
+        self.learners = {self.name: self.learner}
+        self.average = copy.deepcopy(self.learner.network).requires_grad_(False)
+
+    @staticmethod
+    @abstractmethod
+    def example(cases: list[Case], rng: np.random.Generator) -> Batch:
+        """One random example, on the CPU."""
+
+    @staticmethod
+    @abstractmethod
+    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+        """Random network inputs for a box of about `size` voxels a side, with unequal sides."""
+
+    @abstractmethod
+    def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
+        """The weighted losses that also serve for validation, and the network's result."""
+
+    def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
+        """A gray image in 0..1: a row per example, with the target's channels and then the result's."""
+        both = torch.cat([batch["target"], result], 1)[..., result.shape[-1] // 2]
+        return (both.permute(0, 2, 1, 3).flatten(2).flatten(0, 1) + 1) / 3
+
+    def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
+        losses, _ = self.losses(self.learner.shared, batch)
+        self.learner.descend(torch.stack(list(losses.values())).sum())
+        return losses
+
+    def mixed(self, network: nn.Module) -> Callable[..., Any]:
+        """`network`, and nothing around it, in reduced precision."""
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)(
+            network.__call__
+        )
+
+    def update_average(self, step: int) -> None:
+        decay = min(0.998, step / (step + 12))
+        for average, current in zip(
+            self.average.parameters(), self.learner.network.parameters(), strict=True
+        ):
+            average.lerp_(current.detach(), 1 - decay)
+
+
+def some_contrasts(present: list[float], rng: np.random.Generator, keep_all: float) -> torch.Tensor:
+    """All of a case's contrasts with probability `keep_all`, else a random non-empty subset."""
+    kept = np.array(present) * (rng.random(len(present)) < (1 if rng.random() < keep_all else 0.5))
+    if not kept.any():
+        kept[rng.choice(np.flatnonzero(present))] = 1
+    return torch.tensor(kept, dtype=torch.float32)
+
+
+def with_images(cases: list[Case], rng: np.random.Generator) -> Case:
+    imaged = [case for case in cases if case.has_images]
+    return imaged[rng.integers(len(imaged))]
