@@ -1,0 +1,94 @@
+set(MODULE_PYTHON_SCRIPTS
+  TumorSynth.py
+  TumorSynthLib/__init__.py
+  TumorSynthLib/__main__.py
+  TumorSynthLib/anatomy.py
+  TumorSynthLib/arguments.py
+  TumorSynthLib/batch.py
+  TumorSynthLib/brain.py
+  TumorSynthLib/canvas.py
+  TumorSynthLib/catalog.py
+  TumorSynthLib/cli.py
+  TumorSynthLib/contrasts.py
+  TumorSynthLib/dataset.py
+  TumorSynthLib/demo.py
+  TumorSynthLib/devices.py
+  TumorSynthLib/discovery.py
+  TumorSynthLib/errors.py
+  TumorSynthLib/files.py
+  TumorSynthLib/fill.py
+  TumorSynthLib/filters.py
+  TumorSynthLib/grain.py
+  TumorSynthLib/ground.py
+  TumorSynthLib/growth.py
+  TumorSynthLib/hosts.py
+  TumorSynthLib/intensity.py
+  TumorSynthLib/labels.py
+  TumorSynthLib/layouts.py
+  TumorSynthLib/mass_effect.py
+  TumorSynthLib/midline.py
+  TumorSynthLib/model.py
+  TumorSynthLib/monai_transform.py
+  TumorSynthLib/output.py
+  TumorSynthLib/paint.py
+  TumorSynthLib/plausibility.py
+  TumorSynthLib/preview.py
+  TumorSynthLib/randomness.py
+  TumorSynthLib/ranking.py
+  TumorSynthLib/resampling.py
+  TumorSynthLib/result.py
+  TumorSynthLib/sampler.py
+  TumorSynthLib/scan.py
+  TumorSynthLib/shape.py
+  TumorSynthLib/storage.py
+  TumorSynthLib/synthesizer.py
+  TumorSynthLib/tensors.py
+  TumorSynthLib/tissue.py
+  TumorSynthLib/tumor.py
+  TumorSynthLib/tumor_table.py
+  TumorSynthLib/volume.py
+  TumorSynthLib/workers.py
+  TumorSynthSlicer/__init__.py
+  TumorSynthSlicer/circleList.py
+  TumorSynthSlicer/circles.py
+  TumorSynthSlicer/display.py
+  TumorSynthSlicer/growth.py
+  TumorSynthSlicer/logic.py
+  TumorSynthSlicer/outline.py
+  TumorSynthSlicer/outputs.py
+  TumorSynthSlicer/panel/__init__.py
+  TumorSynthSlicer/panel/applicationLogic.py
+  TumorSynthSlicer/panel/dependencies.py
+  TumorSynthSlicer/panel/panel.py
+  TumorSynthSlicer/panel/resultSection.py
+  TumorSynthSlicer/panel/runner.py
+  TumorSynthSlicer/panel/sample.py
+  TumorSynthSlicer/panel/scanSection.py
+  TumorSynthSlicer/panel/status.py
+  TumorSynthSlicer/panel/tumorSection.py
+  TumorSynthSlicer/parameters.py
+  TumorSynthSlicer/records.py
+  TumorSynthSlicer/scratch.py
+  TumorSynthSlicer/segmentations.py
+  TumorSynthSlicer/spheres.py
+  TumorSynthSlicer/synthesis.py
+  TumorSynthSlicer/tasks.py
+  TumorSynthSlicer/translation.py
+  TumorSynthSlicer/volumes.py
+  TumorSynthSlicer/workspace.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/Icons/TumorSynth.png
+  Resources/Icons/TumorSynthHealthyT1.png
+  Resources/UI/TumorSynth.ui
+  Resources/requirements.txt
+  TumorSynthLib/models/volumetric.tsmodel
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME TumorSynth
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )

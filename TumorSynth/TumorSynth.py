@@ -1,0 +1,85 @@
+"""The module that Slicer loads. The work is done in TumorSynthSlicer and TumorSynthLib."""
+
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+
+class TumorSynth(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("TumorSynth")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Image Synthesis")]
+        parent.dependencies = ["Markups", "Models", "SampleData", "SegmentEditor", "Sequences", "Volumes"]
+        parent.contributors = [_("The TumorSynth contributors")]
+        parent.helpText = _(
+            "Adds a synthetic glioma, with its exact segmentation, to a healthy brain MRI. Choose a scan, "
+            "press Place, click in a slice view, adjust the circles and press Apply. For research use only."
+        )
+        parent.acknowledgementText = _(
+            "Follows the concentric-circle idea of Kim et al., Medical Physics 2021. "
+            "The shipped model learned from the BraTS data; see its model card."
+        )
+        slicer.app.connect("startupCompleted()", self._registerSample)
+
+    def _registerSample(self) -> None:
+        from TumorSynthSlicer.panel.sample import registerSample
+
+        registerSample()
+
+
+class TumorSynthWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from TumorSynthSlicer.panel.applicationLogic import ApplicationLogic
+        from TumorSynthSlicer.panel.panel import Panel
+
+        super().setup()
+        form = slicer.util.loadUI(self.resourcePath("UI/TumorSynth.ui"))
+        self.layout.addWidget(form)
+        self.logic = ApplicationLogic(slicer.mrmlScene)
+        self.panel = Panel(slicer.util.childWidgetVariables(form), self.logic)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.cleanup()
+        self.logic.cleanup()
+
+
+class TumorSynthTest(ScriptedLoadableModuleTest):
+    """What Reload and Test runs. It closes the scene."""
+
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+
+    def runTest(self) -> None:
+        self.setUp()
+        self.test_circlesBecomeATumorOfTheirVolume()
+
+    def test_circlesBecomeATumorOfTheirVolume(self) -> None:
+        from TumorSynthLib.tumor import ball_volume_mm3
+
+        logic = slicer.util.getModuleLogic("TumorSynth")
+        logic.installDependencies()
+        source = logic.loadSample()
+        original = slicer.util.arrayFromVolume(source).copy()
+        logic.addCircles(center=(-25, 10, 20), radii=(20, 13, 7), seed=1)
+        output = logic.synthesize()
+
+        necrosis = slicer.util.arrayFromSegmentBinaryLabelmap(output.segmentation, "Necrosis", source) > 0
+        synthetic = slicer.util.arrayFromVolume(output.volumes["t1"])
+        self.assertAlmostEqual(necrosis.sum() / ball_volume_mm3(7), 1, delta=0.05)
+        self.assertLess(synthetic[necrosis].mean(), original[necrosis].mean())
+        self.assertTrue((slicer.util.arrayFromVolume(source) == original).all())
+        self.delayDisplay(_("Test passed"))

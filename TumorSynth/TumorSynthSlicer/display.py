@@ -1,0 +1,146 @@
+"""What the views show: the scan, the preview, or the last output."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.util import VTKObservationMixin
+
+from TumorSynthLib import Volume
+from TumorSynthLib.contrasts import CONTRAST_TITLES, CONTRASTS
+
+from .outline import Outline
+from .outputs import Output, VolumeNodes, fillVolumes
+from .parameters import CONTRAST_ATTRIBUTE, Parameters
+from .scratch import addScratchNode, removeWithDisplay
+from .translation import tr as _
+
+if TYPE_CHECKING:
+    from TumorSynthLib import Result
+
+_OUTPUT = "output."
+
+
+class Display(VTKObservationMixin):
+    """The preview reuses one set of scratch nodes, so any number of previews leaves nothing behind."""
+
+    def __init__(self, scene: slicer.vtkMRMLScene, parameters: Parameters) -> None:
+        super().__init__()
+        self.showingOriginal = False
+        self.previewVolumes: dict[str, slicer.vtkMRMLScalarVolumeNode] = {}
+        self.outline: Outline | None = None
+        self._outlineWanted = True
+        self._scene = scene
+        self._parameters = parameters
+        # A saved view must not point at a preview, which is not saved.
+        self.addObserver(scene, scene.StartSaveEvent, self._onStartSave)
+        self.addObserver(scene, scene.EndSaveEvent, self._onEndSave)
+
+    @property
+    def volumes(self) -> VolumeNodes:
+        """The nodes that the slice views can switch between."""
+        synthetic = self.previewVolumes or self._parameters.volumes(_OUTPUT)
+        return synthetic if synthetic and not self.showingOriginal else self._parameters.volumes()
+
+    @property
+    def canCompare(self) -> bool:
+        return bool(self.previewVolumes or self._parameters.volumes(_OUTPUT))
+
+    @property
+    def contrast(self) -> str | None:
+        """Of the first slice view."""
+        return next((self._contrastIn(view) for view in self._views()), None)
+
+    def showContrast(self, contrast: str) -> None:
+        self._setBackgrounds(self.volumes, contrast)
+
+    def showOriginal(self, original: bool) -> None:
+        self.showingOriginal = original
+        self._setBackgrounds(self.volumes)
+        self._showOverlays()
+
+    def showOutline(self, labelVolumes: Sequence[Volume]) -> None:
+        self.outline = self.outline or Outline(self._scene)
+        self.outline.draw(labelVolumes)
+        self._showOverlays()
+
+    def setOutlineVisible(self, visible: bool) -> None:
+        if visible != self._outlineWanted:
+            self._outlineWanted = visible
+            self._showOverlays()
+
+    def showPreview(self, result: "Result") -> None:
+        unused = [
+            self.previewVolumes.pop(contrast) for contrast in set(self.previewVolumes) - set(result.volumes)
+        ]
+        for contrast in result.volumes:
+            if contrast not in self.previewVolumes:
+                node, display = slicer.vtkMRMLScalarVolumeNode(), slicer.vtkMRMLScalarVolumeDisplayNode()
+                name = _("{contrast} preview").format(contrast=CONTRAST_TITLES[contrast])
+                self.previewVolumes[contrast] = addScratchNode(self._scene, node, display, name)
+                display.SetDefaultColorMap()
+        fillVolumes(result, self._parameters.volumes(), self.previewVolumes)
+        self.showOutline([result.labels])
+        self.showOriginal(False)
+        for node in unused:
+            removeWithDisplay(self._scene, node)
+
+    def showOutput(self, output: Output | None) -> None:
+        """None sets the last output aside; it stays in the scene."""
+        if (earlier := self._parameters.reference(_OUTPUT + "segmentation")) is not None:
+            earlier.SetDisplayVisibility(False)
+        nodes = {} if output is None else {**output.volumes, "segmentation": output.segmentation}
+        self._parameters.setReferences(
+            {_OUTPUT + role: nodes.get(role) for role in (*CONTRASTS, "segmentation")}
+        )
+        self._endPreview()
+
+    def clearPreview(self) -> None:
+        if self.previewVolumes or self.outline:
+            self._endPreview()
+
+    def forgetPreview(self) -> None:
+        """For when the scene was closed, and took the nodes with it."""
+        self.previewVolumes, self.outline, self.showingOriginal = {}, None, False
+
+    def centerViews(self, center_ras: Sequence[float]) -> None:
+        """Moves each slice through the point, without panning."""
+        for sliceNode in self._scene.GetNodesByClass("vtkMRMLSliceNode"):
+            sliceNode.JumpSliceByOffsetting(*center_ras)
+
+    def _endPreview(self) -> None:
+        nodes = list(self.previewVolumes.values())
+        if self.outline is not None:
+            self.outline.remove()
+        self.forgetPreview()
+        self.showOriginal(False)
+        for node in nodes:
+            removeWithDisplay(self._scene, node)
+
+    def _showOverlays(self) -> None:
+        if self.outline is not None:
+            self.outline.setVisible(self._outlineWanted and not self.showingOriginal)
+        if (applied := self._parameters.reference(_OUTPUT + "segmentation")) is not None:
+            applied.SetDisplayVisibility(self.outline is None and not self.showingOriginal)
+
+    def _views(self) -> list[slicer.vtkMRMLSliceCompositeNode]:
+        return list(self._scene.GetNodesByClass("vtkMRMLSliceCompositeNode"))
+
+    def _contrastIn(self, view: slicer.vtkMRMLSliceCompositeNode) -> str | None:
+        node = self._scene.GetNodeByID(view.GetBackgroundVolumeID() or "")
+        sources = (contrast for contrast, source in self._parameters.volumes().items() if source is node)
+        return next(sources, None if node is None else node.GetAttribute(CONTRAST_ATTRIBUTE))
+
+    def _setBackgrounds(self, volumes: VolumeNodes, contrast: str | None = None) -> None:
+        """Each view keeps its contrast, unless one is given."""
+        for view in self._views() if volumes else ():
+            node = volumes.get(contrast or self._contrastIn(view) or "", next(iter(volumes.values())))
+            view.SetBackgroundVolumeID(node.GetID())
+
+    def _onStartSave(self, *_args: Any) -> None:
+        if self.previewVolumes:
+            self._setBackgrounds(self._parameters.volumes())
+
+    def _onEndSave(self, *_args: Any) -> None:
+        if self.previewVolumes:
+            self._setBackgrounds(self.volumes)

@@ -1,0 +1,1 @@
+"""The Qt side, which runs only in the Slicer application."""
