@@ -16,6 +16,7 @@ from TumorSynthLib.contrasts import CONTRASTS
 from TumorSynthLib.errors import TumorSynthError
 from TumorSynthLib.intensity import NORMALIZATION
 from TumorSynthLib.model import MANIFEST, MODEL_VERSION, Model, quiet_torchscript
+from TumorSynthLib.paint import host_traits
 from TumorSynthLib.storage import atomic
 
 from .checkpoints import load_checkpoint
@@ -103,14 +104,19 @@ def _population(cases: list[Case]) -> dict[str, Any]:
         raise TumorSynthError(
             "The training data must show each of the three regions in each of the four contrasts."
         )
-    levels = np.where(np.isnan(levels), np.nanmedian(levels, axis=0), levels).reshape(len(imaged), -1)
+    traits = np.array([host_traits(facts["spreads"], facts["noise"]) for facts in imaged])
+    levels, traits = (np.where(np.isnan(x), np.nanmedian(x, axis=0), x) for x in (levels, traits))
     _, core, necrosis = np.array([facts["foci"][0]["radii"] for facts in imaged]).T ** 3
     black = {
         name: np.median([facts["black_levels"][name] for facts in imaged if name in facts["black_levels"]])
         for name in CONTRASTS
     }
     return {
-        "levels": np.column_stack([(core - necrosis) / np.maximum(core, 1), levels]).round(3).tolist(),
+        "intensities": {
+            "levels": levels.round(3).tolist(),
+            "traits": traits.round(3).tolist(),
+            "enhancing_share": ((core - necrosis) / np.maximum(core, 1)).round(3).tolist(),
+        },
         # Training data that was z-scored has lost its zero.
         "black_levels": {name: round(min(float(black[name]), _TYPICAL_BLACK[name]), 3) for name in CONTRASTS},
         "sampler": {

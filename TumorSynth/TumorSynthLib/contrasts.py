@@ -22,6 +22,19 @@ _ROLE = re.compile(
 )
 
 
+def contrast_named_by(text: str) -> str | None:
+    """The one contrast that free text names, as in a series description like "5: T2 FLAIR ax"; else None."""
+    text = text.lower()
+    if re.search("mask|seg|label", text):
+        return None
+    named = {role[0] for word in re.split(r"[\W_]+", text) if (role := role_of(word))} & set(CONTRASTS)
+    if "t1c" in named or ("t1" in named and re.search(r"(?<![a-z])(ce|gd|gad|post)(?![a-z])|\+c", text)):
+        named = named - {"t1"} | {"t1c"}
+    if "flair" in named:
+        named -= {"t2"}
+    return named.pop() if len(named) == 1 else None
+
+
 def role_of(name: str) -> tuple[str, str] | None:
     """The role that a name without its suffix ends in, and the text before that."""
     match = _ROLE.fullmatch(name)

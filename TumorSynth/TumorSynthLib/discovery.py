@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .contrasts import CONTRASTS, role_of
+from .contrasts import CONTRASTS, contrast_named_by, role_of
 from .errors import TumorSynthError, first_line
 from .files import ITK_SUFFIXES, NIBABEL_SUFFIXES, read_volume
 from .labels import EDEMA, ENHANCING, NECROSIS, SCHEMES
@@ -134,10 +134,8 @@ def _series_role(path: Path) -> str:
     text = " ".join(
         header.GetMetaData(tag) for tag in ("0008|103e", "0018|1030") if header.HasMetaDataKey(tag)
     )
-    roles = {named[0] for word in re.split(r"[\W_]+", text) if (named := role_of(word))} & set(CONTRASTS)
-    roles = {"flair"} if roles == {"flair", "t2"} else roles
     with_agent = header.HasMetaDataKey("0018|0010") and header.GetMetaData("0018|0010").strip()
-    return "t1c" if roles == {"t1"} and with_agent else roles.pop() if len(roles) == 1 else ""
+    return contrast_named_by(f"{text} gd" if with_agent else text) or ""
 
 
 def _scan_name(root: Path, folder: Path, prefix: str) -> str:

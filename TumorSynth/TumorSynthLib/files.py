@@ -93,7 +93,7 @@ def _read_itk(path: Path) -> tuple[np.ndarray, np.ndarray]:
         header.SetFileName(files[0])
         header.ReadImageInformation()
         check_size((*header.GetSize(), header.GetNumberOfComponents() * len(files)))
-        image = sitk.ReadImage(files if len(files) > 1 else files[0])
+        image = _read_slices(files) if len(files) > 1 else header.Execute()
     except RuntimeError as error:
         raise TumorSynthError(
             f"it is damaged, or not NIfTI, MGZ, NRRD, MHA or DICOM ({_reason(error)})"
@@ -105,10 +105,22 @@ def _read_itk(path: Path) -> tuple[np.ndarray, np.ndarray]:
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     affine[:3, 3] = image.GetOrigin()
-    gap = "ITK_non_uniform_sampling_deviation"
-    if image.HasMetaDataKey(gap) and float(image.GetMetaData(gap)) > 0.2 * image.GetSpacing()[2]:
-        raise TumorSynthError("its slices are unevenly spaced; some are missing or damaged.")
     return sitk.GetArrayFromImage(image).T, _LPS_TO_RAS @ affine
+
+
+def _read_slices(files: list[str]) -> Any:
+    import SimpleITK as sitk
+
+    reader = sitk.ImageSeriesReader()
+    reader.SetFileNames(files)
+    reader.MetaDataDictionaryArrayUpdateOn()
+    image = reader.Execute()
+    # ITK would stack them evenly whatever their positions, and distort the head.
+    for index in range(len(files)):
+        position = np.array(reader.GetMetaData(index, "0020|0032").split("\\"), float)
+        if np.linalg.norm(position - image.TransformIndexToPhysicalPoint((0, 0, index))) > 0.2 * image.GetSpacing()[2]:
+            raise TumorSynthError("its slices are unevenly spaced: some are missing, repeated or sheared.")
+    return image
 
 
 def dicom_files(folder: Path) -> list[str]:

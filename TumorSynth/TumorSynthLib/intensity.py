@@ -22,16 +22,17 @@ class IntensityScale:
     median: float
     unit: float
     darkest: float
+    spread: float  # The interquartile range, in normalized units: how much the tissues themselves differ.
 
     @classmethod
     def fit(cls, contrast: str, brain_values: np.ndarray) -> "IntensityScale":
-        darkest, low, median, high = np.percentile(brain_values, [0, 1, 50, 99]).tolist()
+        darkest, low, lower, median, upper, high = np.percentile(brain_values, [0, 1, 25, 50, 75, 99]).tolist()
         unit = high - median if contrast == "t2" else median - low
         if not unit > 1e-5 * abs(median):
             raise TumorSynthError(
                 f"The {CONTRAST_TITLES[contrast]} holds no brain: it is uniform in the mask."
             )
-        return cls(median, unit, darkest)
+        return cls(median, unit, darkest, (upper - lower) / unit)
 
     def normalize(self, values: torch.Tensor) -> torch.Tensor:
         return (values - self.median) / self.unit

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy import ndimage
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import cg
 
 from .filters import blur
 from .resampling import indices_in, resample, sample
@@ -17,8 +18,8 @@ from .volume import RAS, Grid, Volume, bounding_box
 
 CELL = 4
 _STEPS = 5
-_SWELLING = 1.25  # The log of the factor by which tissue swells inside a 33 mm tumor.
-_FLUID_YIELD = 1.6  # How much faster fluid is squeezed out than tumor swells.
+_SWELLING = 1.65  # The log of the factor by which tissue swells inside a 33 mm tumor.
+_FLUID_YIELD = 6  # How much more readily fluid next to the tumor is squeezed out than tissue.
 _SMALLEST_JACOBIAN = 0.04
 
 
@@ -94,20 +95,38 @@ def smallest_jacobian(offsets: torch.Tensor) -> float:
 
 def _add_velocity(velocity: torch.Tensor, medium: Medium, source: torch.Tensor) -> None:
     radius_mm = ball_radius_mm(float(source.sum()) * medium.grid.voxel_mm3)
-    reach = (1.1 * radius_mm + 4) / CELL
+    reach = (1.2 * radius_mm + 4) / CELL
     solid = to_array(source > 0.1)
     box = medium.grid.box_covering(medium.grid.part(bounding_box(solid)), margin=int(reach) + 2)
     away = to_tensor(ndimage.distance_transform_edt(~solid[box])) / reach
-    window = (1 - blur(away, 0.8).clamp_max(1) ** 2) ** 2
+    # Tissue yields less and less with distance, and not at all at the skull, so the flow turns inward.
+    conductance = (1 - blur(away, 0.8).clamp_max(1) ** 2) ** 2 * medium.mobility[box]
     fluid = medium.fluid[box]
-    rate = _SWELLING * (radius_mm / 33) ** 0.5
-    divergence = blur(rate * (source[box] * (1 - fluid) - _FLUID_YIELD * fluid * window), 0.7)
-    # Potential flow: solve Poisson's equation for the divergence, and take the gradient.
-    i, j, k = (2 - 2 * torch.cos(2 * torch.pi * torch.fft.fftfreq(size)) for size in divergence.shape)
-    laplacian = -(i[:, None, None] + j[:, None] + k[: len(k) // 2 + 1])
-    laplacian[0, 0, 0] = torch.inf
-    potential = torch.fft.irfftn(torch.fft.rfftn(divergence) / laplacian, divergence.shape)
-    velocity[(slice(None), *box)] += torch.stack(torch.gradient(potential)) * window * medium.mobility[box]
+    swelling = blur(source[box] * (1 - fluid), 0.6) * conductance
+    squeezing = blur(1 - source[box] + _FLUID_YIELD * fluid * torch.exp(-2 * away), 0.6) * conductance
+    if (capacity := squeezing.sum()) > 0:
+        divergence = _SWELLING * (radius_mm / 33) ** 0.25 * (swelling - squeezing * (swelling.sum() / capacity))
+        velocity[(slice(None), *box)] += to_tensor(_darcy_flow(to_array(conductance), to_array(divergence)))
+
+
+def _darcy_flow(conductance: np.ndarray, divergence: np.ndarray) -> np.ndarray:
+    """Darcy's law for a porous medium: velocity = -conductance * grad(pressure), with the given divergence."""
+    flat = np.pad(conductance, ((0, 1),) * 3)
+    strides = [stride // flat.itemsize for stride in flat.strides]
+    flat, size = flat.ravel(), flat.size
+    links = [np.minimum(flat[:-stride], flat[stride:]) for stride in strides]
+    coupling = sparse.diags_array([*links, *links], offsets=[*strides, *(-stride for stride in strides)])
+    diagonal = coupling @ np.ones(size, np.float32)
+    # The slight leak keeps the system solvable where a pocket of tissue is cut off from the rest.
+    system = (sparse.diags_array(1.001 * diagonal + 1e-4) - coupling).todia()
+    wanted = np.pad(divergence, ((0, 1),) * 3)
+    pressure, _ = cg(system, wanted.ravel(), rtol=1e-3, maxiter=30, M=sparse.diags_array(1 / (diagonal + 1e-2)))
+    velocity = np.zeros((3, size), np.float32)
+    for component, link, stride in zip(velocity, links, strides, strict=True):
+        flux = link * (pressure[:-stride] - pressure[stride:]) / 2
+        component[:-stride] += flux
+        component[stride:] += flux
+    return velocity.reshape(3, *wanted.shape)[:, :-1, :-1, :-1]
 
 
 def _traced_back(velocity: torch.Tensor, grid: Grid) -> torch.Tensor:

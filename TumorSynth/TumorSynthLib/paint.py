@@ -1,11 +1,13 @@
 """Paints labeled regions into a host. Training builds its inputs with these same functions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from .contrasts import CONTRASTS
 from .filters import blur, white_noise
 from .tensors import Network, channels_last, to_tensor
 
@@ -70,16 +72,31 @@ def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dt
     return torch.add(flat, departure, alpha=0.3).addcmul_(gain + regions.sum(1, keepdim=True), grain)
 
 
-def draw_levels(table: list[list[float]], enhancing_share: float, rng: np.random.Generator) -> torch.Tensor:
+def host_traits(spreads: Mapping[str, float], noise: Sequence[float]) -> list[list[float]]:
+    """For each contrast, what predicts a tumor's levels in it: its tissues' contrast and its noise. NaN if absent."""
+    pairs = [(spreads.get(contrast, np.nan), sd) for contrast, sd in zip(CONTRASTS, noise, strict=True)]
+    traits: list[list[float]] = np.log(np.maximum(pairs, 1e-3)).tolist()
+    return traits
+
+
+def draw_levels(
+    table: Mapping[str, Any], traits: list[list[float]], enhancing_share: float, rng: np.random.Generator
+) -> torch.Tensor:
     """Each region's intensity in each contrast, (3, 4), varying together as they do between patients.
 
-    `table` has a row per patient: the enhancing share of the core, then the twelve levels. A row
-    with a like share is drawn, since a core that hardly enhances is a different tissue, and jittered.
+    `table` lists each training patient's "levels", `host_traits` and "enhancing_share" of the core. One with
+    a like share is drawn, as a core that hardly enhances is another tissue, then jittered and fitted to the host.
     """
-    shares, levels = np.array(table)[:, 0], np.array(table)[:, 1:]
-    likeness = np.exp(-0.5 * ((np.sqrt(shares) - np.sqrt(enhancing_share)) / 0.2) ** 2)
+    levels, known = np.array(table["levels"]), np.array(table["traits"])
+    unlike = (np.sqrt(table["enhancing_share"]) - np.sqrt(enhancing_share)) / 0.2
     # The Gumbel trick keeps a seed's choice steady while the circles change a little.
-    row = np.argmax(np.log(likeness) + rng.gumbel(size=len(levels)))
-    jitter = rng.standard_normal(len(levels)) @ (levels - levels.mean(0)) / np.sqrt(len(levels))
-    drawn = np.clip(levels[row] + 0.25 * jitter, *np.percentile(levels, [5, 95], axis=0))
-    return to_tensor(drawn).view(3, -1)
+    row = np.argmax(rng.gumbel(size=len(levels)) - unlike**2 / 2)
+    varying = levels - levels.mean(0)
+    drawn = levels[row] + 0.25 * np.tensordot(rng.standard_normal(len(levels)), varying, 1) / np.sqrt(len(levels))
+    # The regression is not trusted far: a template has less noise than any patient.
+    shift = np.nan_to_num(np.clip(traits, *np.percentile(known, [15, 85], axis=0)) - known[row])
+    for contrast in range(len(CONTRASTS)):
+        slopes = np.linalg.lstsq((known - known.mean(0))[:, contrast], varying[:, :, contrast], rcond=None)[0]
+        drawn[:, contrast] += shift[contrast] @ slopes
+    # The faintest real tumors hardly show, which is not what a user who places one expects.
+    return to_tensor(np.clip(drawn, *np.percentile(levels, [20, 92], axis=0)))

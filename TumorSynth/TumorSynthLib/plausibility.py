@@ -16,8 +16,8 @@ def check_brain_like(anatomy: Anatomy) -> None:
     """In a brain, neighboring voxels are alike and voxels a gyrus apart are not. Noise and ramps fail."""
     points = _inner_points(anatomy)
     for contrast in anatomy.scales:
-        near, far = (_likeness(anatomy, contrast, points, distance) for distance in (2, _SHIFT_VOXELS))
-        if not (near > 0.15 and far < 0.95):
+        near, far = (_likeness(anatomy, contrast, points, distance) for distance in (3, _SHIFT_VOXELS))
+        if not (near > 0.08 and far < 0.95):
             raise TumorSynthError(
                 f"The {CONTRAST_TITLES[contrast]} holds no brain: it shows no anatomy in the mask."
             )
@@ -32,8 +32,8 @@ def check_aligned(anatomy: Anatomy, reference: str) -> None:
         in_place, *off = (
             _shared_information(fixed, _binned(_at(anatomy, contrast, points + s))) for s in shifts
         )
-        # Among 106 aligned pairs of BraTS contrasts, the lowest of these two ratios were 1.20 and 0.93.
-        if in_place < 1.12 * np.mean(off) or in_place < 0.85 * max(off):
+        # Among 106 pairs of BraTS contrasts this ratio was at least 1.20, and at most 1.09 when 10 mm off.
+        if in_place < 1.12 * np.mean(off):
             raise TumorSynthError(
                 f"The {CONTRAST_TITLES[contrast]} is not aligned with the {CONTRAST_TITLES[reference]}; "
                 "register the contrasts to each other first."

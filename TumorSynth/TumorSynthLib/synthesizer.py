@@ -176,7 +176,8 @@ class Synthesizer:
         regions = torch.stack([necrosis, whole - core, core - necrosis])
         _, core_count, necrosis_count = nested_regions(focus.labels.array).sum((1, 2, 3))
         levels = paint.draw_levels(
-            self.model.manifest["levels"],
+            self.model.manifest["intensities"],
+            paint.host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist()),
             (core_count - necrosis_count) / max(core_count, 1),
             stream(focus.seed, "levels"),
         )

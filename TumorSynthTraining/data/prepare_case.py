@@ -61,6 +61,7 @@ def prepare_scan(scan: Scan, folder: Path, facts: dict[str, Any]) -> None:
         "noise": anatomy.noise.tolist(),
         "levels": levels,
         "black_levels": {name: -scale.median / scale.unit for name, scale in anatomy.scales.items()},
+        "spreads": {name: scale.spread for name, scale in anatomy.scales.items()},
         "foci": foci,
         "place": frame.place_of(np.array(foci[0]["center"])).tolist(),
         "share_across_midline": mirror.share_across(labels > 0),

@@ -77,14 +77,14 @@ def evaluate_realism(
             gathered[f"{kind} nearest"] = list(nearest_training_tumor(gathered[f"{kind} likeness"], training))
         figures = {"model": synthesizer.model.checksum} | summary(gathered)
         if atlas is not None:
-            figures["anatomy"] = anatomy_measures(atlas, _makers(synthesizer))
+            figures["anatomy"] = anatomy_measures(atlas, shape_makers(synthesizer))
             figures["mass effect"] = mass_effect_measures(synthesizer, atlas.scan)
         (staged / "figures.json").write_text(json.dumps(figures, indent=2), encoding="utf-8")
         pictures = sorted(path.name for path in staged.glob("*.png"))
         (staged / "report.md").write_text(markdown(figures, pictures), encoding="utf-8")
 
 
-def _makers(synthesizer: Synthesizer) -> dict[str, Maker]:
+def shape_makers(synthesizer: Synthesizer) -> dict[str, Maker]:
     def synthetic(scan: Scan, tumor: Tumor) -> tuple[Volume, Volume]:
         result = synthesizer.add(scan, tumor)
         return result.labels, result.displacement()

@@ -8,7 +8,7 @@ from .blocks import UNet, conv
 
 # Where training starts: the gains of the three noise scales, then of tissue and of roughness, each
 # for whole tumor, core and necrosis; last, the rim's.
-_START = (0.03, 0.02, 0.05, 0.10, 0.07, 0.08, 0.12, 0.25, 0.08, 0.9, 0.15, 0.05, 0.03, 0.02, 0.08, 0.5)
+_START = (0.03, 0.02, 0.05, 0.14, 0.07, 0.08, 0.26, 0.30, 0.08, 0.8, 0.15, 0.05, 0.03, 0.02, 0.08, 0.5)
 
 
 class ShapeNetwork(nn.Module):

@@ -13,10 +13,10 @@ from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, 
 from ..data.cache import Case
 from ..networks.paint import PaintNetwork, SliceDiscriminator
 from .task import Batch, Learner, Task, some_contrasts, with_images
-from .texture import texture_loss, zones
+from .texture import lattice_loss, texture_loss, zones
 
 PATCH = 40
-SLICES_PER_PLANE = 4
+SLICES_PER_PLANE = 5
 
 
 class PaintTask(Task):
@@ -29,7 +29,7 @@ class PaintTask(Task):
 
     def __init__(self, device: torch.device, width: int) -> None:
         super().__init__(device, width)
-        self.critic = Learner(SliceDiscriminator(16, 16, width), device, 8e-4, self.betas)
+        self.critic = Learner(SliceDiscriminator(16, 16, 3 * width // 2), device, 8e-4, self.betas)
         self.learners["discriminator"] = self.critic
 
     @staticmethod
@@ -77,8 +77,9 @@ class PaintTask(Task):
         result = torch.lerp(target, painted(self.mixed(network), batch, self.dtype), weight)
         error, total = result - target, weight.sum().clamp_min(1)
         return {
-            "voxels": 2 * error.abs().sum() / total,
-            "averages": 2 * blur(error, 4).abs().sum() / total,
+            "lattice": 100 * lattice_loss(result, batch["opacity"]),
+            "voxels": error.abs().sum() / total,
+            "averages": blur(error, 4).abs().sum() / total,
             "texture": 2 * texture_loss(result, target, zones(batch["regions"], batch["opacity"]), present),
         }, result
 
@@ -102,7 +103,7 @@ class PaintTask(Task):
 
         self.critic.network.requires_grad_(False)
         scores = self.mixed(self.critic.network)(fake, context)
-        losses["adversarial"] = 0.7 * mean_in_tumor([F.softplus(-score) for score in scores])
+        losses["adversarial"] = mean_in_tumor([F.softplus(-score) for score in scores])
         self.learner.descend(torch.stack(list(losses.values())).sum())
         self.critic.network.requires_grad_(True)
         return losses | {"discriminator": critic_loss}

@@ -101,12 +101,15 @@ class ShapeTask(Task):
             return (distances[0] + distances[1] - distances[2]) / 2
 
         def coarse(masks: torch.Tensor) -> torch.Tensor:
-            return F.avg_pool3d(masks, 4).flatten(2) / (target.sum((2, 3, 4)).max() / 64).sqrt()
+            return F.avg_pool3d(masks, 4).flatten(2) / (masks.detach().sum((2, 3, 4))[..., None] / 64 + 2).sqrt()
 
+        dice = (whole[0::2] * whole[1::2]).sum((1, 2, 3)) / counts[0::2, 0].clamp_min(1)
         drawn, (real, defined) = _statistics(regions)[0], _statistics(target)
         return {
             "statistics": (energy(drawn[..., None], real[..., None]) * defined).mean(),
-            "overlap": 0.5 * (energy(coarse(regions), coarse(target)).mean(1) * batch["paired"]).mean(),
+            "overlap": 1.5 * (energy(coarse(regions), coarse(target)).mean(1) * batch["paired"]).mean(),
+            # Where the skull hems a tumor in, the score alone would let two seeds come out nearly alike.
+            "variety": 3 * (dice - 0.76).relu().mean(),
             "anatomy": _anatomy_loss(regions, ground),
         }, regions
 
@@ -169,5 +172,5 @@ def _anatomy_loss(regions: torch.Tensor, ground: torch.Tensor) -> torch.Tensor:
     near = positions(CELLS)[:, _FRAME, _FRAME, _FRAME].square().sum(0).to(ground.device) < 1.3
     white = ground > WHITE_ABOVE
     around = share((near & is_open(ground)).float(), white)
-    lacking = around + 0.45 * (1 - around) - share(regions[:, 0] - regions[:, 1], white)
-    return (2 * lacking.relu() + 10 * (share(regions[:, 0], ground < CSF_BELOW) - 0.004).relu()).mean()
+    lacking = around + 0.33 * (1 - around) - share(regions[:, 0] - regions[:, 1], white)
+    return (2 * lacking.relu() + 10 * (share(regions[:, 0], ground < CSF_BELOW) - 0.01).relu()).mean()

@@ -28,6 +28,19 @@ def texture_loss(
     return ((_statistics(result, zone) - wanted).abs().mean(0) * weight).sum() / weight.sum().clamp_min(1)
 
 
+def lattice_loss(result: torch.Tensor, opacity: torch.Tensor) -> torch.Tensor:
+    """How much the texture's strength differs between odd and even voxels, which upsampling by two invites."""
+    imbalances = []
+    for axis in (2, 3, 4):
+        for order in (1, 2):
+            strength = result.diff(order, axis).narrow(axis, 0, result.shape[axis] - 2).abs()
+            profile = (strength * opacity.narrow(axis, 1, result.shape[axis] - 2)).sum(
+                [other for other in (2, 3, 4) if other != axis]
+            )
+            imbalances.append((profile[..., 0::2].sum(2) - profile[..., 1::2].sum(2)) / (profile.sum(2) + 1))
+    return torch.stack(imbalances).square().mean()
+
+
 def _statistics(images: torch.Tensor, zone: torch.Tensor) -> torch.Tensor:
     """(statistic, batch, contrast, zone): log sizes of three frequency bands, and of curvature along each axis."""
     fine, middle, coarse = blur(images, 1), blur(images, 2), blur(images, 4)

@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from TumorSynthLib.demo import demo_scan_path
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "TUMORSYNTH_DATA" not in os.environ:
+        pytest.skip("real-data test: TUMORSYNTH_DATA is not set")
+    return Path(os.environ["TUMORSYNTH_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def synthesizer():
+    from TumorSynthLib import Synthesizer
+
+    return Synthesizer(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def template():
+    """A healthy, stripped uint8 T1 at 1 mm. It is read-only, so a test fails if anything writes to its input."""
+    from TumorSynthLib.files import read_volume
+
+    volume = read_volume(demo_scan_path())
+    volume.array.flags.writeable = False
+    return volume
+
+
+@pytest.fixture(scope="session")
+def template_scan(template):
+    from TumorSynthLib import Scan
+
+    return Scan({"t1": template})
+
+
+@pytest.fixture(scope="session")
+def small_template(template):
+    """The template at 2 mm, for tests that read and write many files."""
+    from TumorSynthLib import Volume
+
+    return Volume(template.array[::2, ::2, ::2].copy(), template.grid.lattice(0, 1, 2).affine)
+
+
+@pytest.fixture(scope="session")
+def small_t1(small_template, tmp_path_factory):
+    from TumorSynthLib.files import write_volume
+
+    path = tmp_path_factory.mktemp("small") / "t1.nii.gz"
+    write_volume(small_template, path, note="")
+    return path

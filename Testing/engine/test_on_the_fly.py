@@ -1,0 +1,51 @@
+import monai
+import pytest
+import torch
+
+from TumorSynthLib.dataset import TumorDataset
+from TumorSynthLib.monai_transform import RandTumord
+
+LOAD = monai.transforms.LoadImaged("image", ensure_channel_first=True)
+
+
+def label_sums(loader, epochs):
+    return [
+        tuple(batch["label"].flatten().nonzero().sum(0).tolist()) for _ in range(epochs) for batch in loader
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"persistent_workers": True, "multiprocessing_context": "spawn"}])
+def test_the_dataset_repeats_no_tumor_across_workers_or_epochs(small_t1, options):
+    loader = torch.utils.data.DataLoader(TumorDataset(small_t1.parent, repeats=2), num_workers=2, **options)
+    assert len(set(label_sums(loader, epochs=2))) == 4
+
+
+def test_torchs_seed_repeats_an_item(small_t1, small_template):
+    dataset, items = TumorDataset(small_t1.parent), []
+    for _ in range(2):
+        torch.manual_seed(0)
+        items.append(dataset[0])
+    assert items[0]["image"].shape == items[0]["label"].shape == (1, *small_template.array.shape)
+    assert torch.equal(items[0]["image"], items[1]["image"])
+    assert items[0]["image"][items[0]["label"] > 0].min() > 0
+
+
+def test_the_transform_is_not_cached_and_repeats_no_tumor(small_t1):
+    crop = monai.transforms.CropForegroundd(["image", "label"], source_key="image")
+    pipeline = monai.transforms.Compose([LOAD, RandTumord("image", contrasts=["t1"]), crop])
+    cached = monai.data.CacheDataset([{"image": small_t1}] * 2, pipeline, progress=False)
+    assert len(set(label_sums(monai.data.DataLoader(cached, num_workers=2), epochs=2))) == 4
+
+
+def test_the_transform_keeps_geometry_and_input_and_merges_labels(small_t1):
+    torch.manual_seed(0)
+    loaded, transform = LOAD({"image": small_t1}), RandTumord("image", contrasts=["t1"])
+    before = loaded["image"].clone()
+    once = transform(loaded)
+    twice = transform(once)
+    assert torch.equal(loaded["image"], before)
+    assert torch.equal(once["label"].affine, before.affine)
+    old = once["label"] > 0
+    assert torch.equal(twice["label"][old], once["label"][old])
+    assert twice["label"][~old].any()
+    assert not RandTumord("image", contrasts=["t1"], prob=0)(loaded)["label"].any()
