@@ -12,9 +12,7 @@ from TumorSynthLib.labels import SCHEMES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
-        prog="python -m TumorSynthTraining", description="Trains and evaluates TumorSynth's networks."
-    )
+    parser = Parser(prog="python -m TumorSynthTraining", description="Trains and evaluates TumorSynth's networks.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     prepare = commands.add_parser("prepare", help="read labeled scans into a cache, split by patient")
@@ -32,9 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("--network", choices=["shape", "paint", "fill"], help="train only this one")
     train.add_argument("--minutes", type=at_least(0.0), default=120, help="for the whole run (default 120)")
     train.add_argument("--steps", type=at_least(1), help="stop each network after this many steps")
-    train.add_argument(
-        "--width", type=at_least(2), default=16, help="channels of the first layers (default 16)"
-    )
+    train.add_argument("--width", type=at_least(2), default=16, help="channels of the first layers (default 16)")
     train.add_argument("--batch-size", type=at_least(1), help="for each process (default 2)")
     train.add_argument("--validate-every", type=at_least(1), default=250, metavar="STEPS")
     train.add_argument("--workers", type=at_least(0), help="data processes (default 0 on a CPU, 8 with CUDA)")
@@ -49,21 +45,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("--overwrite", action="store_true")
     export.set_defaults(run=_export)
 
-    evaluate = commands.add_parser("evaluate", help="measure a model").add_subparsers(
-        required=True, metavar="WHAT"
-    )
-    realism = evaluate.add_parser(
-        "realism", help="shape, anatomy, texture and mass effect against real tumors"
-    )
-    realism.add_argument(
-        "patients", nargs="+", type=Path, metavar="DATA_DIR", help="patients that training never saw"
-    )
-    realism.add_argument(
-        "--cache", required=True, type=Path, help="the training cache, for the check against copying"
-    )
-    realism.add_argument(
-        "--atlas", type=Path, metavar="DIR", help="a healthy t1.nii.gz with its tissues.nii.gz"
-    )
+    evaluate = commands.add_parser("evaluate", help="measure a model").add_subparsers(required=True, metavar="WHAT")
+    realism = evaluate.add_parser("realism", help="shape, anatomy, texture and mass effect against real tumors")
+    realism.add_argument("patients", nargs="+", type=Path, metavar="DATA_DIR", help="patients that training never saw")
+    realism.add_argument("--cache", required=True, type=Path, help="the training cache, for the check against copying")
+    realism.add_argument("--atlas", type=Path, metavar="DIR", help="a healthy t1.nii.gz with its tissues.nii.gz")
     realism.add_argument("--tumors", type=at_least(2), default=40, help="how many random tumors (default 40)")
     realism.add_argument("--label-scheme", choices=SCHEMES)
     realism.add_argument("--out", required=True, type=Path, metavar="DIR")
@@ -75,14 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _prepare(args: argparse.Namespace) -> None:
     from .data.prepare import prepare
 
-    failures = prepare(
-        args.sources, args.out, val=args.val, val_share=args.val_share, label_scheme=args.label_scheme
-    )
+    failures = prepare(args.sources, args.out, val=args.val, val_share=args.val_share, label_scheme=args.label_scheme)
     if failures:
         print(*failures, sep="\n", file=sys.stderr)
-        raise TumorSynthError(
-            f"{len(failures)} cases were left out, for the reasons above; the others are prepared."
-        )
+        raise TumorSynthError(f"{len(failures)} cases were left out, for the reasons above; the others are prepared.")
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -99,12 +81,8 @@ def _train(args: argparse.Namespace) -> None:
             device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(device)
         torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    workers = (
-        args.workers if args.workers is not None else min(8, os.cpu_count() or 1) * (device.type == "cuda")
-    )
-    shares = {
-        task: share for task, share in METHODS[args.method].items() if args.network in (None, task.name)
-    }
+    workers = args.workers if args.workers is not None else min(8, os.cpu_count() or 1) * (device.type == "cuda")
+    shares = {task: share for task, share in METHODS[args.method].items() if args.network in (None, task.name)}
     for task, share in shares.items():
         torch.manual_seed(args.seed)
         minutes = args.minutes * share / sum(shares.values())
@@ -126,9 +104,7 @@ def _realism(args: argparse.Namespace) -> None:
     from .evaluation.realism import evaluate_realism
 
     synthesizer = Synthesizer(args.model, args.device)
-    evaluate_realism(
-        synthesizer, args.patients, args.cache, args.out, args.atlas, args.tumors, args.label_scheme
-    )
+    evaluate_realism(synthesizer, args.patients, args.cache, args.out, args.atlas, args.tumors, args.label_scheme)
     print(f"Wrote {args.out / 'report.md'}")
 
 

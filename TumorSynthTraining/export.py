@@ -50,9 +50,7 @@ def export(run: Path, cache: Path, out: Path, *, method: str = "volumetric", ove
         },
     } | _population(cases)
     with atomic(out) as staged:
-        files = {MANIFEST: json.dumps(manifest).encode()} | {
-            f"{name}.pt": trace for name, trace in traces.items()
-        }
+        files = {MANIFEST: json.dumps(manifest).encode()} | {f"{name}.pt": trace for name, trace in traces.items()}
         staged.write_bytes(_zipped(files, zipfile.ZIP_DEFLATED))
         model = Model(staged)
         for task, network in eager.items():
@@ -90,9 +88,7 @@ def _check(task: type[Task], eager: nn.Module, model: Model) -> None:
         inputs = task.trace_inputs(size)
         wanted, got = eager(*inputs), loaded(*inputs)
         if got.shape != wanted.shape or not torch.allclose(got, wanted, atol=1e-3, rtol=1e-3):
-            raise TumorSynthError(
-                f"The traced {task.name} network differs from the eager one at size {size}."
-            )
+            raise TumorSynthError(f"The traced {task.name} network differs from the eager one at size {size}.")
 
 
 def _population(cases: list[Case]) -> dict[str, Any]:
@@ -101,9 +97,7 @@ def _population(cases: list[Case]) -> dict[str, Any]:
     levels = np.array([[level or [np.nan] * 4 for level in facts["levels"]] for facts in imaged])
     levels = np.where(np.array([facts["present"] for facts in imaged])[:, None] > 0, levels, np.nan)
     if np.isnan(levels).all(0).any():
-        raise TumorSynthError(
-            "The training data must show each of the three regions in each of the four contrasts."
-        )
+        raise TumorSynthError("The training data must show each of the three regions in each of the four contrasts.")
     traits = np.array([host_traits(facts["spreads"], facts["noise"]) for facts in imaged])
     levels, traits = (np.where(np.isnan(x), np.nanmedian(x, axis=0), x) for x in (levels, traits))
     _, core, necrosis = np.array([facts["foci"][0]["radii"] for facts in imaged]).T ** 3
@@ -120,9 +114,7 @@ def _population(cases: list[Case]) -> dict[str, Any]:
         # Training data that was z-scored has lost its zero.
         "black_levels": {name: round(min(float(black[name]), _TYPICAL_BLACK[name]), 3) for name in CONTRASTS},
         "sampler": {
-            "foci": [
-                np.round([focus["radii"] for focus in case.facts["foci"]], 1).tolist() for case in cases
-            ],
+            "foci": [np.round([focus["radii"] for focus in case.facts["foci"]], 1).tolist() for case in cases],
             "places": np.round([facts["place"] for facts in imaged], 2).tolist(),
         },
     }

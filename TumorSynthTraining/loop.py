@@ -105,9 +105,7 @@ def train(task: Task, cache: Path, folder: Path, schedule: Schedule) -> None:
             history.clear()
             score = _validate(task, validation, writer, step)
             if not math.isfinite(score):
-                raise TumorSynthError(
-                    f"Training diverged at step {step}; the checkpoints in {folder} are intact."
-                )
+                raise TumorSynthError(f"Training diverged at step {step}; the checkpoints in {folder} are intact.")
             state = {
                 "width": task.width,
                 "step": step,
@@ -129,9 +127,7 @@ def _resume(task: Task, path: Path) -> tuple[int, float, float]:
         return 0, 0.0, math.inf
     state = load_checkpoint(path)
     if state["width"] != task.width:
-        raise TumorSynthError(
-            f"{path} has width {state['width']}, not {task.width}; give that, or a new --out."
-        )
+        raise TumorSynthError(f"{path} has width {state['width']}, not {task.width}; give that, or a new --out.")
     task.average.load_state_dict(state["average"])
     for name, learner in task.learners.items():
         learner.load_state_dict(state["learners"][name])

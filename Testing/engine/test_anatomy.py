@@ -32,12 +32,8 @@ def test_the_jacobian_check_sees_a_fold():
 
 @settings(max_examples=6)
 @given(seed=st.integers(0, 1000), strength=st.floats(0.2, 2))
-def test_the_displacement_never_folds_and_never_moves_the_outside(
-    synthesizer, template_scan, template, seed, strength
-):
-    result = synthesizer.add(
-        template_scan, synthesizer.random_tumors(template_scan, seed), mass_effect=strength
-    )
+def test_the_displacement_never_folds_and_never_moves_the_outside(synthesizer, template_scan, template, seed, strength):
+    result = synthesizer.add(template_scan, synthesizer.random_tumors(template_scan, seed), mass_effect=strength)
     field = result.displacement()
     assert smallest_jacobian(torch.from_numpy(field.array / 4).movedim(3, 0)) > 0
     outside = template.grid.to_ras(2 * np.argwhere(template.array[::2, ::2, ::2] == 0))

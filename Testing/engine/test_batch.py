@@ -52,17 +52,13 @@ def test_the_brats_layout_reads_back_and_names_each_host_as_text(finished):
     rows = manifest(finished)
     assert [row["host"] for row in rows] == ["'=1+1", "b"] * 3
     assert len({row["whole_ml"] for row in rows}) == COUNT
-    assert np.count_nonzero(cases[0].read("labels").array) * 8 / 1000 == pytest.approx(
-        float(rows[0]["whole_ml"])
-    )
+    assert np.count_nonzero(cases[0].read("labels").array) * 8 / 1000 == pytest.approx(float(rows[0]["whole_ml"]))
     assert (finished / "contact-sheet.png").exists()
 
 
 def test_a_case_depends_on_neither_workers_nor_count(hosts, finished, tmp_path):
     for count in (1, COUNT):
-        assert len(list(Batch(hosts, tmp_path, count=count).run(workers=1))) == (
-            1 if count == 1 else COUNT - 1
-        )
+        assert len(list(Batch(hosts, tmp_path, count=count).run(workers=1))) == (1 if count == 1 else COUNT - 1)
     assert contents(tmp_path) == contents(finished)
 
 
@@ -134,12 +130,8 @@ def test_dask_gives_the_same_set_though_a_worker_is_killed(hosts, finished, tmp_
 
 
 def test_a_table_sets_each_cases_host_and_foci(hosts, tmp_path):
-    (tmp_path / "t.csv").write_text(
-        "case,host,r,a,s,outer,core,necrosis\nx,b,-25,10,20,10,5,0\nx,,25,10,20,10,0,0\n"
-    )
-    assert (
-        main(["batch", str(hosts), "--out", str(tmp_path / "out"), "--tumors", str(tmp_path / "t.csv")]) == 0
-    )
+    (tmp_path / "t.csv").write_text("case,host,r,a,s,outer,core,necrosis\nx,b,-25,10,20,10,5,0\nx,,25,10,20,10,0,0\n")
+    assert main(["batch", str(hosts), "--out", str(tmp_path / "out"), "--tumors", str(tmp_path / "t.csv")]) == 0
     (row,) = manifest(tmp_path / "out")
     assert (row["host"], row["foci"], float(row["whole_ml"])) == ("b", "2", pytest.approx(8.38, rel=0.01))
 

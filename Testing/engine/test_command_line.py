@@ -37,10 +37,7 @@ def test_the_demo_writes_four_contrasts_and_marks_the_estimated_ones(tmp_path):
         "preview.png",
     }
     assert set(contents(tmp_path)) == names
-    notes = {
-        name: nibabel.load(tmp_path / f"{name}.nii.gz").header["descrip"].item()
-        for name in ("t1", "t2", "seg")
-    }
+    notes = {name: nibabel.load(tmp_path / f"{name}.nii.gz").header["descrip"].item() for name in ("t1", "t2", "seg")}
     assert all(b"Synthetic" in note for note in notes.values())
     assert [name for name, note in notes.items() if b"estimated" in note] == ["t2"]
     assert np.asarray(Image.open(tmp_path / "preview.png")).std() > 20
@@ -51,9 +48,7 @@ def test_help_imports_no_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-@pytest.mark.parametrize(
-    "how", [CIRCLES, ["--fill-missing", "--mass-effect", "0.5"]], ids=["circles", "random"]
-)
+@pytest.mark.parametrize("how", [CIRCLES, ["--fill-missing", "--mass-effect", "0.5"]], ids=["circles", "random"])
 def test_tumor_json_makes_the_same_files_again(small_t1, tmp_path, how):
     assert run("add", "--t1", small_t1, "--out", tmp_path / "a", "--seed", 7, *how) == 0
     assert run("add", "--t1", small_t1, "--out", tmp_path / "b", "--repeat", tmp_path / "a/tumor.json") == 0
@@ -151,9 +146,7 @@ def broken(small_t1, tmp_path_factory):
         ("--repeat text.nrrd", "Cannot read"),
     ],
 )
-def test_bad_input_gives_one_line_and_no_output(
-    small_t1, broken, tmp_path, capfd, monkeypatch, options, cause
-):
+def test_bad_input_gives_one_line_and_no_output(small_t1, broken, tmp_path, capfd, monkeypatch, options, cause):
     monkeypatch.chdir(broken)
     assert run("add", "--t1", small_t1, "--out", tmp_path / "new/out", *options.split()) == 1
     (line,) = capfd.readouterr().err.splitlines()
@@ -165,8 +158,5 @@ def test_a_tumor_too_large_for_a_small_brain_is_refused(small_template, tmp_path
     nibabel.Nifti1Image(small_template.array, np.diag([0.65] * 3 + [1]) @ small_template.affine).to_filename(
         tmp_path / "a.nii"
     )
-    assert (
-        run("add", "--t1", tmp_path / "a.nii", "--out", tmp_path, "--center", -18, 0, 15, "--radii", 45, 9, 2)
-        == 1
-    )
+    assert run("add", "--t1", tmp_path / "a.nii", "--out", tmp_path, "--center", -18, 0, 15, "--radii", 45, 9, 2) == 1
     assert "too large for the brain" in capsys.readouterr().err

@@ -48,9 +48,7 @@ def test_a_scheme_that_names_do_not_tell_is_never_guessed(tmp_path):
 
 def test_bids_sessions_are_scans_of_one_patient(tmp_path):
     names = [
-        f"sub-01/ses-{s}/anat/sub-01_ses-{s}_{n}.nii.gz"
-        for s in "ab"
-        for n in ("T1w", "acq-x_FLAIR", "ce-gd_T1w")
+        f"sub-01/ses-{s}/anat/sub-01_ses-{s}_{n}.nii.gz" for s in "ab" for n in ("T1w", "acq-x_FLAIR", "ce-gd_T1w")
     ]
     others = ["dataset_description.json", "derivatives/x/sub-01_T1w.nii.gz", "sub-01/func/sub-01_bold.nii.gz"]
     scans = find_scans(tree(tmp_path, names + others))
@@ -64,9 +62,7 @@ def test_two_files_for_one_contrast_are_refused(tmp_path):
 
 def test_the_decathlon_layout_takes_each_contrast_from_the_fourth_axis(tmp_path):
     tree(tmp_path, ["imagesTr/B_001.nii.gz", "labelsTr/B_001.nii.gz"])
-    nibabel.Nifti1Image(np.ones((2, 2, 2, 1)) * np.arange(4), np.eye(4)).to_filename(
-        tmp_path / "imagesTr/B_001.nii.gz"
-    )
+    nibabel.Nifti1Image(np.ones((2, 2, 2, 1)) * np.arange(4), np.eye(4)).to_filename(tmp_path / "imagesTr/B_001.nii.gz")
     labels = {"0": "background", "1": "edema", "2": "non-enhancing tumor", "3": "enhancing tumour"}
     modality = {"0": "FLAIR", "1": "T1w", "2": "t1gd", "3": "T2w"}
     (tmp_path / "dataset.json").write_text(json.dumps({"modality": modality, "labels": labels}))
@@ -77,9 +73,7 @@ def test_the_decathlon_layout_takes_each_contrast_from_the_fourth_axis(tmp_path)
 def test_nnunet_regions_tell_the_scheme(tmp_path):
     tree(tmp_path, ["imagesTr/a_0000.nii.gz", "imagesTr/a_0001.nii.gz", "labelsTr/a.nii.gz"])
     labels = {"background": 0, "whole tumor": [1, 2, 3], "tumor core": [2, 3], "enhancing tumor": [3]}
-    (tmp_path / "dataset.json").write_text(
-        json.dumps({"channel_names": {"0": "T2", "1": "T1ce"}, "labels": labels})
-    )
+    (tmp_path / "dataset.json").write_text(json.dumps({"channel_names": {"0": "T2", "1": "T1ce"}, "labels": labels}))
     (scan,) = find_scans(tmp_path)
     assert (scan.scheme, scan.paths["t1c"][0].name) == ("msd", "a_0001.nii.gz")
 

@@ -44,9 +44,7 @@ def test_resampling_reproduces_a_ramp_on_any_grid(seed, oblique):
     affine = random_affine(rng) if oblique else np.diag([*rng.uniform(0.5, 3, 3), 1])
     affine[:3, 3] = rng.normal(size=3)
     target = Grid((3, 4, 2), affine)
-    assert torch.allclose(
-        resample(indices_in(RAS, source), source, target), indices_in(RAS, target), atol=0.09
-    )
+    assert torch.allclose(resample(indices_in(RAS, source), source, target), indices_in(RAS, target), atol=0.09)
 
 
 @given(st.tuples(*[st.integers(-9, 9)] * 3))
@@ -98,7 +96,5 @@ def test_every_scheme_survives_a_round_trip(scheme):
 def test_the_same_values_mean_other_regions_in_another_scheme():
     values = Volume(np.array([1, 2, 3]).reshape(-1, 1, 1), np.eye(4))
     decoded = {scheme: decode_labels(values, scheme).array for scheme in ("brats2023", "msd", "brats2015")}
-    merged = {
-        scheme: labels_of(nested_regions(labels)).ravel().tolist() for scheme, labels in decoded.items()
-    }
+    merged = {scheme: labels_of(nested_regions(labels)).ravel().tolist() for scheme, labels in decoded.items()}
     assert merged == {"brats2023": [1, 2, 3], "msd": [2, 1, 3], "brats2015": [1, 2, 1]}

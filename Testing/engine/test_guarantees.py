@@ -99,9 +99,7 @@ def test_another_axis_order_gives_the_same_tumor_in_space(synthesizer, host):
         grid = swapped.grid.lattice([0, swapped.grid.shape[1] - 1, 0], swapped.grid.shape, [1, -1, 1])
         return Volume(swapped.array[:, ::-1].copy(), grid.affine)
 
-    turned = Scan(
-        {name: restored(volume) for name, volume in host.volumes.items()}, brain_mask=host.brain_mask
-    )
+    turned = Scan({name: restored(volume) for name, volume in host.volumes.items()}, brain_mask=host.brain_mask)
     first, second = (synthesizer.add(scan, deep_tumor(host)) for scan in (host, turned))
     assert np.array_equal(restored(first.labels).array, second.labels.array)
     for name, volume in first.volumes.items():

@@ -9,9 +9,7 @@ LOAD = monai.transforms.LoadImaged("image", ensure_channel_first=True)
 
 
 def label_sums(loader, epochs):
-    return [
-        tuple(batch["label"].flatten().nonzero().sum(0).tolist()) for _ in range(epochs) for batch in loader
-    ]
+    return [tuple(batch["label"].flatten().nonzero().sum(0).tolist()) for _ in range(epochs) for batch in loader]
 
 
 @pytest.mark.parametrize("options", [{}, {"persistent_workers": True, "multiprocessing_context": "spawn"}])

@@ -23,9 +23,7 @@ def result(synthesizer, template_scan):
 
 def test_several_tumors_each_keep_their_volume(synthesizer, template_scan):
     both = synthesizer.add(template_scan, [LEFT, RIGHT])
-    assert np.count_nonzero(both.labels.array) == pytest.approx(
-        ball_volume_mm3(18) + ball_volume_mm3(10), rel=0.01
-    )
+    assert np.count_nonzero(both.labels.array) == pytest.approx(ball_volume_mm3(18) + ball_volume_mm3(10), rel=0.01)
 
 
 def test_overlapping_tumors_merge_with_the_inner_regions_on_top(synthesizer, template_scan):
@@ -86,9 +84,7 @@ def test_the_users_own_labels_are_painted_as_given(synthesizer, template_scan, r
 
 def test_labels_from_another_space_are_refused(synthesizer, template_scan, result):
     with pytest.raises(TumorSynthError, match="outside the healthy brain"):
-        synthesizer.paint(
-            template_scan, Volume(result.labels.array, result.labels.grid.lattice(200, 1).affine)
-        )
+        synthesizer.paint(template_scan, Volume(result.labels.array, result.labels.grid.lattice(200, 1).affine))
 
 
 def test_new_tumors_avoid_a_patients_old_one_and_the_labels_merge(synthesizer, result):
@@ -115,9 +111,7 @@ def test_a_growth_series_is_nested_and_ends_as_add_does(synthesizer, template_sc
     series = list(synthesizer.grow(template_scan, LEFT, steps=3))
     regions = [nested_regions(step.labels.array) for step in series]
     assert not any((earlier & ~later).any() for earlier, later in pairwise(regions))
-    assert [region[0].sum() for region in regions] == pytest.approx(
-        [ball_volume_mm3(r) for r in (6, 12, 18)], rel=0.01
-    )
+    assert [region[0].sum() for region in regions] == pytest.approx([ball_volume_mm3(r) for r in (6, 12, 18)], rel=0.01)
     assert np.array_equal(series[-1].volumes["t1"].array, result.volumes["t1"].array)
 
 
@@ -136,9 +130,7 @@ def test_filling_adds_the_missing_contrasts_and_keeps_a_seeds_shape(synthesizer,
     filled = synthesizer.fill_missing(template_scan)
     assert filled.estimated == ("flair", "t1c", "t2")
     assert filled.volumes["t1"] is template_scan.volumes["t1"]
-    ventricle, white = (
-        tuple(result.labels.grid.to_index(p).astype(int)) for p in ((-8, 5, 18), (-27, -10, 32))
-    )
+    ventricle, white = (tuple(result.labels.grid.to_index(p).astype(int)) for p in ((-8, 5, 18), (-27, -10, 32)))
     t2, flair = filled.volumes["t2"].array, filled.volumes["flair"].array
     assert t2[ventricle] > 1.5 * t2[white]
     assert flair[ventricle] < 0.7 * flair[white]

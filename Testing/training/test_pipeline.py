@@ -115,9 +115,7 @@ def test_torchrun_trains_one_network_on_two_processes(cache, trained, tmp_path):
         alone, shared = (load_checkpoint(folder / network / "last.ckpt") for folder in (trained, tmp_path))
         assert shared["step"] == 2
         # The first process sees what a lone one does, so only the second's gradients can make a difference.
-        moments = [
-            state["learners"][network]["optimizer"]["state"][0]["exp_avg"] for state in (alone, shared)
-        ]
+        moments = [state["learners"][network]["optimizer"]["state"][0]["exp_avg"] for state in (alone, shared)]
         assert not torch.allclose(*moments, rtol=0.05, atol=0)
 
 
@@ -126,8 +124,7 @@ def test_the_realism_report_sets_figures_beside_their_floors(data, cache, patien
     assert run("evaluate", "realism", *sources, "--cache", cache, "--tumors", 2, "--out", tmp_path) == 0
     figures = json.loads((tmp_path / "figures.json").read_text())
     assert (
-        figures["shape"]["synthetic"]["whole-tumor sphericity"]
-        < figures["shape"]["baseline"]["whole-tumor sphericity"]
+        figures["shape"]["synthetic"]["whole-tumor sphericity"] < figures["shape"]["baseline"]["whole-tumor sphericity"]
     )
     assert 0.6 < figures["texture"]["flair"]["edema"] < 1.6
     assert "real-labels-1.png" in (tmp_path / "report.md").read_text()

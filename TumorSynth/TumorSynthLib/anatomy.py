@@ -79,9 +79,7 @@ class Anatomy:
         """See `grain_tile`. It is taken just above the brain's center, where white matter is thickest."""
         center = torch.nonzero(self.brain[::4, ::4, ::4]).float().mean(0) * 4 + torch.tensor([0, 0, 12])
         tile = self.grid.lattice((center - TILE / 2).round().tolist(), TILE)
-        images, tissue, healthy = (
-            resample(x, self.grid, tile) for x in (self.images, self.tissue, self.healthy)
-        )
+        images, tissue, healthy = (resample(x, self.grid, tile) for x in (self.images, self.tissue, self.healthy))
         return grain_tile(images, healthy & (tissue > WHITE_ABOVE))
 
     @cached_property

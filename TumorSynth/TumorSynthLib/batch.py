@@ -78,9 +78,7 @@ class Batch:
             raise TumorSynthError(f"Give either a count of 1 to {MAX_CASES:,} cases, or a table of tumors.")
         self._scan = hosts if isinstance(hosts, Scan) else None
         if isinstance(hosts, Scan):
-            self._hosts = [
-                ScanFiles(f"scan-{hosts.fingerprint()}", {contrast: [] for contrast in hosts.volumes})
-            ]
+            self._hosts = [ScanFiles(f"scan-{hosts.fingerprint()}", {contrast: [] for contrast in hosts.volumes})]
         else:
             self._hosts = find_hosts(hosts)
         self._by_name = {host.name: host for host in self._hosts}
@@ -95,9 +93,7 @@ class Batch:
 
     def pending(self) -> list[int]:
         """The cases that are not yet on disk, host by host."""
-        missing = [
-            index for index in range(self.count) if not (self.out / self._files(index)["record"]).exists()
-        ]
+        missing = [index for index in range(self.count) if not (self.out / self._files(index)["record"]).exists()]
         return sorted(missing, key=lambda index: self._host(index).name)
 
     def run(self, *, workers: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
@@ -117,9 +113,7 @@ class Batch:
             if self._listed:
                 tumors = self._listed[index].tumors
             else:
-                tumors = self.synthesizer.random_tumors(
-                    scan, int(stream(self.seed, "case", index).integers(2**62))
-                )
+                tumors = self.synthesizer.random_tumors(scan, int(stream(self.seed, "case", index).integers(2**62)))
             self._write(index, self.synthesizer.add(scan, tumors, mass_effect=self.mass_effect).on_one_grid())
         except WriteError:
             raise
@@ -147,9 +141,7 @@ class Batch:
                 for role, path in files.items():
                     (self.out / path.parent).mkdir(exist_ok=True)
                     staged[role].replace(self.out / path)
-            elif not (
-                self.out / files["record"]
-            ).exists():  # A worker that was given up on may have finished.
+            elif not (self.out / files["record"]).exists():  # A worker that was given up on may have finished.
                 (scratch / name).replace(self.out / name)
 
     def _finish(self) -> None:
@@ -196,17 +188,11 @@ class Batch:
     def _check_layout(self) -> None:
         values = scheme_table(self.out_label_scheme)
         if self.layout not in layouts.LAYOUTS:
-            raise TumorSynthError(
-                f"Unknown layout {self.layout!r}; choose from {', '.join(layouts.LAYOUTS)}."
-            )
+            raise TumorSynthError(f"Unknown layout {self.layout!r}; choose from {', '.join(layouts.LAYOUTS)}.")
         if self.layout == "brats" and self.out_label_scheme not in layouts.BRATS_ENDINGS:
-            raise TumorSynthError(
-                f"The BraTS layout takes the label schemes {', '.join(layouts.BRATS_ENDINGS)}."
-            )
+            raise TumorSynthError(f"The BraTS layout takes the label schemes {', '.join(layouts.BRATS_ENDINGS)}.")
         if self.layout == "nnunet" and max(values) != len(values):
-            raise TumorSynthError(
-                f"nnU-Net needs consecutive labels, which {self.out_label_scheme} does not have."
-            )
+            raise TumorSynthError(f"nnU-Net needs consecutive labels, which {self.out_label_scheme} does not have.")
         first = self._hosts[0]
         odd = [host for host in self._hosts if self._contrasts(host) != self._contrasts(first)]
         if self.layout == "nnunet" and odd:
@@ -222,6 +208,4 @@ class Batch:
         earlier = read_record(self.out / BATCH_FILE, BATCH_VERSION)
         for name, value in json.loads(json.dumps(self._settings())).items():
             if earlier.get(name) != value:
-                raise TumorSynthError(
-                    f"{self.out} holds a data set with other settings ({name}); choose a new folder."
-                )
+                raise TumorSynthError(f"{self.out} holds a data set with other settings ({name}); choose a new folder.")

@@ -41,9 +41,7 @@ def _under_the_skull(volume: Volume) -> Volume:
         with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             brain = extraction.run_model(to_array(resample_volume(volume, grid)).copy()) > 0.5
     except (AssertionError, ValueError, RuntimeError) as error:  # How deepbet says that it found nothing.
-        raise TumorSynthError(
-            "No brain was found in the scan; if it holds one, give a brain mask."
-        ) from error
+        raise TumorSynthError("No brain was found in the scan; if it holds one, give a brain mask.") from error
     parts, _ = ndimage.label(brain)
     largest = parts == np.bincount(parts[brain], minlength=2).argmax()
     return Volume(_filled(largest & brain), grid.affine)

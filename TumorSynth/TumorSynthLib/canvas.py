@@ -21,8 +21,7 @@ class Canvas:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self.volumes = {
-            contrast: Volume(volume.array.copy(order="K"), volume.affine)
-            for contrast, volume in scan.volumes.items()
+            contrast: Volume(volume.array.copy(order="K"), volume.affine) for contrast, volume in scan.volumes.items()
         }
 
     def push(self, displacement: Displacement) -> None:
@@ -47,18 +46,14 @@ class Canvas:
         anatomy = self._scan.anatomy
         images = torch.zeros(len(CONTRASTS), *grid.shape)
         for contrast, volume in self.volumes.items():
-            images[CONTRASTS.index(contrast)] = anatomy.scales[contrast].normalize(
-                resample_volume(volume, grid)
-            )
+            images[CONTRASTS.index(contrast)] = anatomy.scales[contrast].normalize(resample_volume(volume, grid))
         return images.mul_(resample(anatomy.brain, anatomy.grid, grid))
 
     def paste(self, painting: torch.Tensor, host: torch.Tensor, grid: Grid, tumor: Volume) -> None:
         """Blends in `painting`, which was made from `host` on `grid`, over the mask `tumor`."""
         anatomy = self._scan.anatomy
         for contrasts, box, native in self._boxes(grid):
-            weight = opacity(resample_volume(tumor, native), native.spacing_mm) * self._scan.changeable_on(
-                native
-            )
+            weight = opacity(resample_volume(tumor, native), native.spacing_mm) * self._scan.changeable_on(native)
             images = self._read(contrasts, box)
             for contrast, image in zip(contrasts, images, strict=True):
                 channel, scale = CONTRASTS.index(contrast), anatomy.scales[contrast]
@@ -80,13 +75,9 @@ class Canvas:
                 yield contrasts, box, grid.part(box)
 
     def _read(self, contrasts: list[str], box: tuple[slice, ...]) -> torch.Tensor:
-        return to_tensor(
-            [self.volumes[contrast].canonical().array[box] for contrast in contrasts]
-        ).nan_to_num_(0, 0, 0)
+        return to_tensor([self.volumes[contrast].canonical().array[box] for contrast in contrasts]).nan_to_num_(0, 0, 0)
 
-    def _write(
-        self, contrasts: list[str], box: tuple[slice, ...], images: torch.Tensor, where: torch.Tensor
-    ) -> None:
+    def _write(self, contrasts: list[str], box: tuple[slice, ...], images: torch.Tensor, where: torch.Tensor) -> None:
         for contrast, image in zip(contrasts, images, strict=True):
             volume = self.volumes[contrast]
             if volume.array.dtype.kind != "f":

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
-        prog="tumorsynth", description="Adds synthetic gliomas to healthy brain MRI. Research use only."
-    )
+    parser = Parser(prog="tumorsynth", description="Adds synthetic gliomas to healthy brain MRI. Research use only.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -40,9 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = command("add", "add a tumor to a scan; without --center, --labels or --repeat, a random one")
     _add_scan_options(add)
     add.add_argument("--labels", type=Path, metavar="FILE", help="paint this label map, instead of circles")
-    add.add_argument(
-        "--repeat", type=Path, metavar="TUMOR_JSON", help="use the settings of an earlier result"
-    )
+    add.add_argument("--repeat", type=Path, metavar="TUMOR_JSON", help="use the settings of an earlier result")
     add.add_argument("--overwrite", action="store_true", help="replace an earlier result in DIR")
     add.set_defaults(run=_add)
 
@@ -57,9 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     amount.add_argument("--count", type=at_least(1), help="this many cases with random tumors")
     amount.add_argument("--tumors", type=Path, metavar="CSV", help="the cases that this table lists")
     batch.add_argument("--layout", choices=["brats", "nnunet"], default="brats")
-    batch.add_argument(
-        "--workers", type=at_least(1), help="cases at a time (default: one per core, at most 8)"
-    )
+    batch.add_argument("--workers", type=at_least(1), help="cases at a time (default: one per core, at most 8)")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     _add_shared_options(batch)
     batch.set_defaults(run=_batch)
@@ -68,34 +62,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _add_scan_options(parser: argparse.ArgumentParser) -> None:
     for contrast, title in CONTRAST_TITLES.items():
-        parser.add_argument(
-            f"--{contrast}", type=Path, metavar="FILE", help=f"the {title}: a file or a DICOM folder"
-        )
+        parser.add_argument(f"--{contrast}", type=Path, metavar="FILE", help=f"the {title}: a file or a DICOM folder")
     parser.add_argument("--brain-mask", type=Path, metavar="FILE", help="default: the brain is found")
     parser.add_argument("--host-labels", type=Path, metavar="FILE", help="a tumor that the scan already has")
     parser.add_argument("--center", nargs=3, type=float, metavar=("R", "A", "S"), help="in millimeters")
-    parser.add_argument(
-        "--radii", nargs=3, type=float, metavar=("OUTER", "CORE", "NECROSIS"), help="in millimeters"
-    )
-    parser.add_argument(
-        "--prominence", type=float, default=1.0, help="how strongly it stands out, 0 to 3 (default 1)"
-    )
+    parser.add_argument("--radii", nargs=3, type=float, metavar=("OUTER", "CORE", "NECROSIS"), help="in millimeters")
+    parser.add_argument("--prominence", type=float, default=1.0, help="how strongly it stands out, 0 to 3 (default 1)")
     parser.add_argument("--save-displacement", action="store_true", help="also write displacement.nii.gz")
     _add_shared_options(parser)
 
 
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: %(default)s")
-    parser.add_argument(
-        "--mass-effect", type=float, default=1.0, metavar="X", help="0 (none) to 2 (default 1)"
-    )
-    parser.add_argument(
-        "--fill-missing", action="store_true", help="estimate the contrasts that a scan lacks"
-    )
+    parser.add_argument("--mass-effect", type=float, default=1.0, metavar="X", help="0 (none) to 2 (default 1)")
+    parser.add_argument("--fill-missing", action="store_true", help="estimate the contrasts that a scan lacks")
     parser.add_argument("--label-scheme", choices=SCHEMES, help="of the label maps that are read")
-    parser.add_argument(
-        "--out-label-scheme", choices=SCHEMES, default=DEFAULT_SCHEME, help="default: %(default)s"
-    )
+    parser.add_argument("--out-label-scheme", choices=SCHEMES, default=DEFAULT_SCHEME, help="default: %(default)s")
 
 
 def _demo(args: argparse.Namespace) -> None:
@@ -118,16 +100,10 @@ def _add(args: argparse.Namespace) -> None:
         vars(args).update(read_settings(args.repeat))
         tumors = args.tumors
         if args.is_growth_step:
-            raise TumorSynthError(
-                f"{args.repeat} is a step of a growth series; repeat it with `tumorsynth grow`."
-            )
+            raise TumorSynthError(f"{args.repeat} is a step of a growth series; repeat it with `tumorsynth grow`.")
         if bool(tumors) == bool(args.labels):
-            raise TumorSynthError(
-                "With --repeat, give --labels if the earlier result was painted from them, else not."
-            )
-    inputs = [
-        path for name in (*CONTRASTS, "brain_mask", "host_labels", "labels") if (path := getattr(args, name))
-    ]
+            raise TumorSynthError("With --repeat, give --labels if the earlier result was painted from them, else not.")
+    inputs = [path for name in (*CONTRASTS, "brain_mask", "host_labels", "labels") if (path := getattr(args, name))]
     check_output(args.out, overwrite=args.overwrite, inputs=inputs)
     synthesizer, scan = _open(args)
     if args.repeat and args.model_sha256 != synthesizer.model.checksum:
@@ -136,9 +112,7 @@ def _add(args: argparse.Namespace) -> None:
         style = {"seed": args.seed, "prominence": args.prominence, "label_scheme": args.label_scheme}
         result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, **style)
     else:
-        result = synthesizer.add(
-            scan, tumors or _random(args, synthesizer, scan), mass_effect=args.mass_effect
-        )
+        result = synthesizer.add(scan, tumors or _random(args, synthesizer, scan), mass_effect=args.mass_effect)
     result.save(
         args.out,
         overwrite=args.overwrite,
@@ -154,9 +128,7 @@ def _grow(args: argparse.Namespace) -> None:
     synthesizer, scan = _open(args)
     tumor = (tumors or _random(args, synthesizer, scan))[0]
     with atomic(args.out.resolve()) as staged:
-        for step, result in enumerate(
-            synthesizer.grow(scan, tumor, steps=args.steps, mass_effect=args.mass_effect)
-        ):
+        for step, result in enumerate(synthesizer.grow(scan, tumor, steps=args.steps, mass_effect=args.mass_effect)):
             folder = staged / f"step-{step + 1:02d}"
             result.save(folder, label_scheme=args.out_label_scheme, displacement=args.save_displacement)
     print(f"Wrote {args.steps} steps to {args.out}.")
@@ -179,13 +151,9 @@ def _batch(args: argparse.Namespace) -> None:
         "out_label_scheme",
     )
     synthesizer = Synthesizer(args.model, args.device)
-    batch = Batch(
-        args.scans, args.out, synthesizer=synthesizer, **{name: getattr(args, name) for name in options}
-    )
+    batch = Batch(args.scans, args.out, synthesizer=synthesizer, **{name: getattr(args, name) for name in options})
     failed, reported = 0, set()
-    with tqdm(
-        total=batch.count, initial=batch.count - len(batch.pending()), unit="case", disable=None
-    ) as bar:
+    with tqdm(total=batch.count, initial=batch.count - len(batch.pending()), unit="case", disable=None) as bar:
         for outcome in batch.run(workers=args.workers, scheduler=args.scheduler):
             bar.update()
             if outcome.error is not None:
@@ -194,9 +162,7 @@ def _batch(args: argparse.Namespace) -> None:
                     reported.add(line)
                     bar.write(line, file=sys.stderr)
     if failed:
-        raise TumorSynthError(
-            f"{failed} of {batch.count} cases failed, for the reasons above; the rest are written."
-        )
+        raise TumorSynthError(f"{failed} of {batch.count} cases failed, for the reasons above; the rest are written.")
     print(f"Wrote {batch.count} cases to {args.out}.")
 
 
@@ -212,9 +178,7 @@ def _circles(args: argparse.Namespace) -> list[Tumor]:
 
 
 def _random(args: argparse.Namespace, synthesizer: "Synthesizer", scan: "Scan") -> list[Tumor]:
-    return [
-        replace(tumor, prominence=args.prominence) for tumor in synthesizer.random_tumors(scan, args.seed)
-    ]
+    return [replace(tumor, prominence=args.prominence) for tumor in synthesizer.random_tumors(scan, args.seed)]
 
 
 def _open(args: argparse.Namespace) -> tuple["Synthesizer", "Scan"]:

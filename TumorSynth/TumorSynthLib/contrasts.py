@@ -14,9 +14,7 @@ _WORDS = {
     "brain_mask": "brain[-_]?mask",
 }
 _ROLE = re.compile(
-    "(?P<prefix>.*?)(?:^|[-_. ])(?:"
-    + "|".join(f"(?P<{role}>{words})" for role, words in _WORDS.items())
-    + ")"
+    "(?P<prefix>.*?)(?:^|[-_. ])(?:" + "|".join(f"(?P<{role}>{words})" for role, words in _WORDS.items()) + ")"
     r"(?:[-_]brain|\.\d+)?",
     re.IGNORECASE,
 )

@@ -50,9 +50,7 @@ class ScanFiles:
     def read(self, role: str) -> Volume | None:
         paths = self.paths.get(role, [])
         if len(paths) > 1:
-            raise TumorSynthError(
-                f"{self.name} has more than one {role} file: {', '.join(p.name for p in paths)}."
-            )
+            raise TumorSynthError(f"{self.name} has more than one {role} file: {', '.join(p.name for p in paths)}.")
         return read_volume(paths[0], self.channels.get(role)) if paths else None
 
     def label_scheme(self, named: str | None) -> str:
@@ -67,9 +65,7 @@ class ScanFiles:
 
         scheme = self.label_scheme(label_scheme) if "labels" in self.paths else None
         volumes = {contrast: volume for contrast in self.contrasts if (volume := self.read(contrast))}
-        return Scan(
-            volumes, brain_mask=self.read("brain_mask"), labels=self.read("labels"), label_scheme=scheme
-        )
+        return Scan(volumes, brain_mask=self.read("brain_mask"), labels=self.read("labels"), label_scheme=scheme)
 
 
 def find_scans(root: str | os.PathLike[str]) -> list[ScanFiles]:
@@ -79,9 +75,7 @@ def find_scans(root: str | os.PathLike[str]) -> list[ScanFiles]:
         raise TumorSynthError(f"{root} is not a folder.")
     scans = _from_dataset_json(root) if (root / "imagesTr").is_dir() else _from_names(root)
     if not scans:
-        raise TumorSynthError(
-            f"No scans found in {root}: names must end in flair, t1, t1c or t2, or follow BIDS."
-        )
+        raise TumorSynthError(f"No scans found in {root}: names must end in flair, t1, t1c or t2, or follow BIDS.")
     return sorted(scans, key=lambda scan: scan.name)
 
 
@@ -131,9 +125,7 @@ def _series_role(path: Path) -> str:
         header.ReadImageInformation()
     except RuntimeError:
         return ""
-    text = " ".join(
-        header.GetMetaData(tag) for tag in ("0008|103e", "0018|1030") if header.HasMetaDataKey(tag)
-    )
+    text = " ".join(header.GetMetaData(tag) for tag in ("0008|103e", "0018|1030") if header.HasMetaDataKey(tag))
     with_agent = header.HasMetaDataKey("0018|0010") and header.GetMetaData("0018|0010").strip()
     return contrast_named_by(f"{text} gd" if with_agent else text) or ""
 
@@ -167,9 +159,7 @@ def _from_dataset_json(root: Path) -> list[ScanFiles]:
     images = {name: path for path, name in _images(root / "imagesTr")}
     scans = []
     for labels, name in _images(root / "labelsTr"):
-        files = {
-            role: images.get(name, images.get(f"{name}_{index:04d}")) for role, index in channels.items()
-        }
+        files = {role: images.get(name, images.get(f"{name}_{index:04d}")) for role, index in channels.items()}
         paths = {role: [path] for role, path in files.items() if path} | {"labels": [labels]}
         scans.append(ScanFiles(name, paths, scheme, channels if name in images and len(names) > 1 else {}))
     return scans

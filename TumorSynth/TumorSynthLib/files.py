@@ -29,14 +29,12 @@ def read_volume(path: str | os.PathLike[str], channel: int | None = None) -> Vol
     if not path.exists():
         raise TumorSynthError(f"Cannot read {path}: no such file.")
     try:
-        array, affine = (
-            _read_nibabel(path) if path.name.lower().endswith(NIBABEL_SUFFIXES) else _read_itk(path)
-        )
+        array, affine = _read_nibabel(path) if path.name.lower().endswith(NIBABEL_SUFFIXES) else _read_itk(path)
         if channel is not None:
             array = array[:, :, :, channel]
         if array.ndim < 3 or min(array.shape[:3]) < 2 or array.size != math.prod(array.shape[:3]):
             raise TumorSynthError(f"it is not a single 3D volume; its shape is {array.shape}.")
-        array = array[(..., *[0] * (array.ndim - 3))]
+        array = array.reshape(array.shape[:3], order="A")
         return Volume(array.astype(array.dtype.newbyteorder("="), copy=False), affine)
     except Exception as error:  # Each decoder has its own exceptions for a damaged file.
         raise TumorSynthError(f"Cannot read {path}: {first_line(error)}") from error
@@ -95,9 +93,7 @@ def _read_itk(path: Path) -> tuple[np.ndarray, np.ndarray]:
         check_size((*header.GetSize(), header.GetNumberOfComponents() * len(files)))
         image = _read_slices(files) if len(files) > 1 else header.Execute()
     except RuntimeError as error:
-        raise TumorSynthError(
-            f"it is damaged, or not NIfTI, MGZ, NRRD, MHA or DICOM ({_reason(error)})"
-        ) from error
+        raise TumorSynthError(f"it is damaged, or not NIfTI, MGZ, NRRD, MHA or DICOM ({_reason(error)})") from error
     if image.GetDimension() == 4 and image.GetSize()[3] == 1:
         image = image[:, :, :, 0]
     if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:

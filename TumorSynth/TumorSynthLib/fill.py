@@ -14,9 +14,7 @@ from .volume import Volume
 ESTIMATED_MEDIAN = 500
 
 
-def estimated(
-    network: Network, images: torch.Tensor, brain: torch.Tensor, present: torch.Tensor
-) -> torch.Tensor:
+def estimated(network: Network, images: torch.Tensor, brain: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
     """All four normalized contrasts, for a batch of `Anatomy.images`, `brain` and `present`."""
     image = channels_last(torch.cat([2 * images, brain[:, None]], 1))
     return network(image, present).float() * brain[:, None]

@@ -47,9 +47,7 @@ def white_noise(rng: np.random.Generator, *shape: int) -> torch.Tensor:
 def smooth_noise(rng: np.random.Generator, shape: Sequence[int], sigma_voxels: float) -> torch.Tensor:
     """Gaussian noise with unit variance at every voxel."""
     matrices = _gaussians(shape[-3:], sigma_voxels)
-    return along_axes(
-        white_noise(rng, *shape), [matrix / matrix.norm(dim=1, keepdim=True) for matrix in matrices]
-    )
+    return along_axes(white_noise(rng, *shape), [matrix / matrix.norm(dim=1, keepdim=True) for matrix in matrices])
 
 
 def _gaussians(shape: Sequence[int], sigma_voxels: ArrayLike) -> list[torch.Tensor]:

@@ -15,9 +15,7 @@ FALX_HALF_WIDTH_MM = 1.5
 _SMALLEST_BRIDGE_MM2 = 120
 
 
-def ground_map(
-    tissue: torch.Tensor, free: torch.Tensor, grid: Grid, midline: Midline, right: bool
-) -> torch.Tensor:
+def ground_map(tissue: torch.Tensor, free: torch.Tensor, grid: Grid, midline: Midline, right: bool) -> torch.Tensor:
     """`tissue` where the tumor may grow and BLOCKED elsewhere, so that one lookup gives both.
 
     Blocked are ventricles, cisterns and wide sulci, all that is not `free`, the falx, and the other

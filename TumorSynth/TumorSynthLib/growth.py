@@ -20,9 +20,10 @@ def earlier_stages(labels: Volume, steps: int) -> list[Volume]:
     origin = np.array(np.unravel_index(depth.argmax(), grid.shape))
     offsets_mm = (to_array(indices_in(grid, grid)).T - origin) * grid.spacing_mm
     distance = np.linalg.norm(offsets_mm, axis=-1).T / ball_radius_mm(final_counts[0] * grid.voxel_mm3)
-    stages = []
+    stages: list[Volume] = []
     for step in range(steps - 1, 0, -1):
-        inner, regions = np.zeros(grid.shape, bool), []
+        inner = np.zeros(grid.shape, bool)
+        regions: list[np.ndarray] = []
         # From the inside out, each region wrapped around the one within it.
         for within, final_count in zip(later[::-1], final_counts[::-1], strict=True):
             closeness = to_array(blur(to_tensor(within) + 2 * to_tensor(inner), 2 / grid.spacing_mm))

@@ -43,8 +43,6 @@ class ScanCache:
         if entry is mine:
             try:
                 mine.set_result(prepare())
-            except (
-                BaseException
-            ) as error:  # Kept, so that a bad host is not read again for each of its cases.
+            except BaseException as error:  # Kept, so that a bad host is not read again for each of its cases.
                 mine.set_exception(error)
         return entry.result()

@@ -29,9 +29,7 @@ class IntensityScale:
         darkest, low, lower, median, upper, high = np.percentile(brain_values, [0, 1, 25, 50, 75, 99]).tolist()
         unit = high - median if contrast == "t2" else median - low
         if not unit > 1e-5 * abs(median):
-            raise TumorSynthError(
-                f"The {CONTRAST_TITLES[contrast]} holds no brain: it is uniform in the mask."
-            )
+            raise TumorSynthError(f"The {CONTRAST_TITLES[contrast]} holds no brain: it is uniform in the mask.")
         return cls(median, unit, darkest, (upper - lower) / unit)
 
     def normalize(self, values: torch.Tensor) -> torch.Tensor:

@@ -54,9 +54,7 @@ def encode_labels(volume: Volume, scheme: str) -> Volume:
     codes.setdefault(NON_ENHANCING, codes[NECROSIS])
     highest = int(volume.array.max())
     if highest >= CAVITY and CAVITY not in codes and (volume.array == CAVITY).any():
-        raise TumorSynthError(
-            f"The {scheme} scheme has no label for the scan's resection cavity; use brats2024."
-        )
+        raise TumorSynthError(f"The {scheme} scheme has no label for the scan's resection cavity; use brats2024.")
     lookup = np.array([codes.get(label, 0) for label in range(highest + 1)], np.uint8)
     if np.array_equal(lookup, range(highest + 1)):
         return volume

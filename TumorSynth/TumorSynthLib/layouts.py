@@ -34,9 +34,7 @@ def case_name(index: int) -> str:
 def case_files(layout: str, scheme: str, name: str, contrasts: Sequence[str]) -> dict[str, Path]:
     """Each contrast's path within the set, then those of "labels" and of the "record"."""
     if layout == "brats":
-        files = {
-            role: Path(name, f"{name}{BRATS_ENDINGS[scheme][role]}.nii.gz") for role in (*contrasts, "labels")
-        }
+        files = {role: Path(name, f"{name}{BRATS_ENDINGS[scheme][role]}.nii.gz") for role in (*contrasts, "labels")}
         return files | {"record": Path(name, "tumor.json")}
     files = {role: Path("imagesTr", f"{name}_{channel:04d}.nii.gz") for channel, role in enumerate(contrasts)}
     return files | {"labels": Path("labelsTr", f"{name}.nii.gz"), "record": Path("records", f"{name}.json")}
@@ -57,9 +55,7 @@ def write_manifest(out: Path, records: Iterable[dict[str, Any]]) -> None:
 
 
 def write_contact_sheet(out: Path, indices: Iterable[int]) -> None:
-    paths = [
-        path for index in indices if index < SHEET_CASES and (path := thumbnail_path(out, index)).exists()
-    ]
+    paths = [path for index in indices if index < SHEET_CASES and (path := thumbnail_path(out, index)).exists()]
     if tiles := [np.asarray(Image.open(path)) for path in paths]:
         tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % SHEET_COLUMNS)
         with atomic(out / "contact-sheet.png") as staged:
@@ -70,8 +66,7 @@ def write_nnunet_description(out: Path, contrasts: Sequence[str], scheme: str, c
     description = {
         "description": "Synthetic tumors by TumorSynth. Research use only.",
         "channel_names": {str(channel): CONTRAST_TITLES[name] for channel, name in enumerate(contrasts)},
-        "labels": {"background": 0}
-        | {LABEL_NAMES[label].lower(): n for n, label in scheme_table(scheme).items()},
+        "labels": {"background": 0} | {LABEL_NAMES[label].lower(): n for n, label in scheme_table(scheme).items()},
         "numTraining": count,
         "file_ending": ".nii.gz",
     }

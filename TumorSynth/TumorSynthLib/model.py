@@ -39,18 +39,13 @@ class Model:
         self.path = shipped.get(str(name_or_path), Path(name_or_path))
         self.name = self.path.stem
         if not self.path.is_file():
-            raise TumorSynthError(
-                f"The model {name_or_path} is neither a file nor one of: {', '.join(shipped)}."
-            )
+            raise TumorSynthError(f"The model {name_or_path} is neither a file nor one of: {', '.join(shipped)}.")
         with self._reading():
             content = self.path.read_bytes()
             self.checksum = hashlib.sha256(content).hexdigest()
             archive = zipfile.ZipFile(io.BytesIO(content))
             self.manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
-            if (
-                self.manifest["format_version"] > MODEL_VERSION
-                or self.manifest["normalization"] != NORMALIZATION
-            ):
+            if self.manifest["format_version"] > MODEL_VERSION or self.manifest["normalization"] != NORMALIZATION:
                 raise TumorSynthError(f"The model {self.path} needs a newer TumorSynth.")
             self._traces = {name: archive.read(f"{name}.pt") for name in NETWORKS}
             for name, trace in self._traces.items():
@@ -80,6 +75,4 @@ class Model:
         except TumorSynthError:
             raise
         except Exception as error:  # zipfile, zlib, json and torch each have their own.
-            raise TumorSynthError(
-                f"The model {self.path} is damaged or no model: {first_line(error)}."
-            ) from error
+            raise TumorSynthError(f"The model {self.path} is damaged or no model: {first_line(error)}.") from error

@@ -54,9 +54,7 @@ class RandTumord(Transform, RandomizableTrait):
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         image, label = data[self.key], data.get(self.label_key)
         if not isinstance(image, MetaTensor) or image.ndim != 4 or len(image) != len(set(self.contrasts)):
-            raise TumorSynthError(
-                f"{self.key!r} must be a MetaTensor of shape ({len(self.contrasts)}, i, j, k)."
-            )
+            raise TumorSynthError(f"{self.key!r} must be a MetaTensor of shape ({len(self.contrasts)}, i, j, k).")
         if label is not None and label.shape != (1, *image.shape[1:]):
             raise TumorSynthError(f"{self.label_key!r} must be one channel on the grid of {self.key!r}.")
         if torch.rand(()) >= self.prob:
@@ -70,13 +68,9 @@ class RandTumord(Transform, RandomizableTrait):
             # Copied, since later transforms may work in place on the arrays that came in.
             own = [Volume(volume.array.copy(order="K"), affine) for volume in volumes]
             labels = None if label is None else own.pop()
-            return Scan(
-                dict(zip(self.contrasts, own, strict=True)), labels=labels, label_scheme=self.label_scheme
-            )
+            return Scan(dict(zip(self.contrasts, own, strict=True)), labels=labels, label_scheme=self.label_scheme)
 
-        result = with_fresh_tumor(
-            self.synthesizer, self._scans.get(fingerprint(volumes), prepare), self.mass_effect
-        )
+        result = with_fresh_tumor(self.synthesizer, self._scans.get(fingerprint(volumes), prepare), self.mass_effect)
         images = stacked([result.volumes[contrast].array for contrast in self.contrasts], np.float32)
         labels = stacked([result.label_map(self.label_scheme)], np.uint8).to(
             torch.uint8 if label is None else label.dtype
@@ -84,7 +78,5 @@ class RandTumord(Transform, RandomizableTrait):
         return {
             **data,
             self.key: MetaTensor(images).copy_meta_from(image),
-            self.label_key: MetaTensor(labels).copy_meta_from(
-                label if isinstance(label, MetaTensor) else image
-            ),
+            self.label_key: MetaTensor(labels).copy_meta_from(label if isinstance(label, MetaTensor) else image),
         }

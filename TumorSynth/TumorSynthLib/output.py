@@ -28,9 +28,7 @@ def check_output(folder: Path, *, overwrite: bool, inputs: Collection[Path] = ()
     if clash := [path for path in existing if path.resolve() in {source.resolve() for source in inputs}]:
         raise TumorSynthError(f"Saving would replace the input {clash[0]}; choose another output folder.")
     if existing and not (folder / "tumor.json").exists():
-        raise TumorSynthError(
-            f"{existing[0]} exists and is not TumorSynth's output; choose another output folder."
-        )
+        raise TumorSynthError(f"{existing[0]} exists and is not TumorSynth's output; choose another output folder.")
     if existing and not overwrite:
         raise TumorSynthError(f"{existing[0]} exists; choose another output folder, or ask to overwrite it.")
     return existing

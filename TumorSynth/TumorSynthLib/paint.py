@@ -30,13 +30,13 @@ def opacity(tumor: torch.Tensor, spacing_mm: ArrayLike = 1) -> torch.Tensor:
 
 
 def paint_inputs(
+    rng: np.random.Generator,
     host: torch.Tensor,
     grain: torch.Tensor,
     regions: torch.Tensor,
     levels: torch.Tensor,
     present: torch.Tensor,
     noise: torch.Tensor,
-    rng: np.random.Generator,
 ) -> dict[str, torch.Tensor]:
     """What `painted` needs, without a batch axis.
 

@@ -18,9 +18,7 @@ def check_brain_like(anatomy: Anatomy) -> None:
     for contrast in anatomy.scales:
         near, far = (_likeness(anatomy, contrast, points, distance) for distance in (3, _SHIFT_VOXELS))
         if not (near > 0.08 and far < 0.95):
-            raise TumorSynthError(
-                f"The {CONTRAST_TITLES[contrast]} holds no brain: it shows no anatomy in the mask."
-            )
+            raise TumorSynthError(f"The {CONTRAST_TITLES[contrast]} holds no brain: it shows no anatomy in the mask.")
 
 
 def check_aligned(anatomy: Anatomy, reference: str) -> None:
@@ -29,9 +27,7 @@ def check_aligned(anatomy: Anatomy, reference: str) -> None:
     fixed = _binned(_at(anatomy, reference, points))
     for contrast in anatomy.scales.keys() - {reference}:
         shifts = _SHIFT_VOXELS * np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
-        in_place, *off = (
-            _shared_information(fixed, _binned(_at(anatomy, contrast, points + s))) for s in shifts
-        )
+        in_place, *off = (_shared_information(fixed, _binned(_at(anatomy, contrast, points + s))) for s in shifts)
         # Among 106 pairs of BraTS contrasts this ratio was at least 1.20, and at most 1.09 when 10 mm off.
         if in_place < 1.12 * np.mean(off):
             raise TumorSynthError(
@@ -58,9 +54,7 @@ def _at(anatomy: Anatomy, contrast: str, points: np.ndarray) -> np.ndarray:
 def _likeness(anatomy: Anatomy, contrast: str, points: np.ndarray, distance: int) -> float:
     here = _at(anatomy, contrast, points)
     shifts = distance * np.eye(3, dtype=int)
-    return float(
-        np.mean([np.corrcoef(here, _at(anatomy, contrast, points + shift))[0, 1] for shift in shifts])
-    )
+    return float(np.mean([np.corrcoef(here, _at(anatomy, contrast, points + shift))[0, 1] for shift in shifts]))
 
 
 def _binned(values: np.ndarray) -> np.ndarray:

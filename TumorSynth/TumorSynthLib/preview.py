@@ -28,13 +28,9 @@ def preview(result: "Result") -> Image.Image:
     center = tumor_center(result.labels)
     for axis in PLANES.values():
         grid = plane_grid(anatomy.grid, center, axis)
-        tiles = [
-            gray_tile(volume, grid, name, anatomy.scales[name]) for name, volume in result.volumes.items()
-        ]
+        tiles = [gray_tile(volume, grid, name, anatomy.scales[name]) for name, volume in result.volumes.items()]
         rows.append([*tiles, with_labels(tiles[0], result.labels, grid)])
-    titles = [
-        CONTRAST_TITLES[name] + " (estimated)" * (name in result.scan.estimated) for name in result.volumes
-    ]
+    titles = [CONTRAST_TITLES[name] + " (estimated)" * (name in result.scan.estimated) for name in result.volumes]
     return sheet(rows, [*titles, "Synthetic tumor"])
 
 

@@ -64,9 +64,7 @@ def sample(tensor: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
     unit = points.new_zeros(-(-count // batches) * batches, 3)
     for axis, size in enumerate(tensor.shape[1:]):
         unit[:count, 2 - axis] = points[axis] * (2 / size) + (1 / size - 1)
-    values = F.grid_sample(
-        tensor.expand(batches, -1, -1, -1, -1), unit.view(batches, 1, 1, -1, 3), align_corners=False
-    )
+    values = F.grid_sample(tensor.expand(batches, -1, -1, -1, -1), unit.view(batches, 1, 1, -1, 3), align_corners=False)
     return values.transpose(0, 1).flatten(1)[:, :count].reshape(len(tensor), *indices.shape[1:])
 
 
@@ -80,10 +78,11 @@ def _tent(start: float, step: float, source_size: int, target_size: int) -> torc
 def _crop(tensor: torch.Tensor, start: np.ndarray, shape: tuple[int, ...]) -> torch.Tensor:
     first = np.clip(start, 0, tensor.shape[-3:])
     last = np.clip(start + shape, 0, tensor.shape[-3:])
-    inside = tensor[(..., *map(slice, first, last))]
+    inside = tensor[..., first[0] : last[0], first[1] : last[1], first[2] : last[2]]
     if inside.shape[-3:] == shape:
         return inside
     padded = tensor.new_zeros(*tensor.shape[:-3], *shape)
     if inside.numel():
-        padded[(..., *map(slice, first - start, last - start))] = inside
+        i, j, k = map(slice, first - start, last - start)
+        padded[..., i, j, k] = inside
     return padded

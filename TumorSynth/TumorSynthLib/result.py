@@ -100,6 +100,4 @@ class Result:
             list(pool.map(write_volume, volumes.values(), [paths[role] for role in volumes], notes))
 
     def write_record(self, path: Path, label_scheme: str, **more: Any) -> None:
-        path.write_text(
-            json.dumps(self.record | {"label_scheme": label_scheme} | more, indent=2), encoding="utf-8"
-        )
+        path.write_text(json.dumps(self.record | {"label_scheme": label_scheme} | more, indent=2), encoding="utf-8")

@@ -64,9 +64,7 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
         necrosis = (radii[2] / max(radii[1], 1e-6)) ** np.exp(0.2 * rng.standard_normal())
         if tumors:
             direction = rng.standard_normal(3)
-            wanted = tumors[0].center + direction / np.linalg.norm(direction) * 1.5 * (
-                tumors[0].radii[0] + outer
-            )
+            wanted = tumors[0].center + direction / np.linalg.norm(direction) * 1.5 * (tumors[0].radii[0] + outer)
         center = _nearest_with_room(anatomy, wanted, outer, tumors)
         if center is not None:
             radii_mm = np.round(outer * np.array([1, core, core * necrosis]), 1)

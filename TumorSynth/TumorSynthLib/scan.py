@@ -40,14 +40,10 @@ class Scan:
         label_scheme: str | None = None,
     ) -> None:
         if not volumes or not set(volumes) <= set(CONTRASTS):
-            raise TumorSynthError(
-                f"A scan needs at least one of the contrasts {', '.join(CONTRASTS)}, and no other."
-            )
+            raise TumorSynthError(f"A scan needs at least one of the contrasts {', '.join(CONTRASTS)}, and no other.")
         for volume in filter(None, (*volumes.values(), brain_mask, labels)):
             if volume.array.ndim != 3:
-                raise TumorSynthError(
-                    f"Each volume of a scan must have three axes; got {volume.array.shape}."
-                )
+                raise TumorSynthError(f"Each volume of a scan must have three axes; got {volume.array.shape}.")
             check_size(volume.array.shape, volume.grid.spacing_mm)
         self.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
         self.estimated: tuple[str, ...] = ()
@@ -89,9 +85,7 @@ class Scan:
         """This scan with more contrasts. Tissues still come from the measured ones, so a seed keeps its shape."""
         scan, volumes = copy.copy(self), self.volumes | dict(estimates)
         scan.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
-        scan.estimated = tuple(
-            contrast for contrast in CONTRASTS if contrast in (*self.estimated, *estimates)
-        )
+        scan.estimated = tuple(contrast for contrast in CONTRASTS if contrast in (*self.estimated, *estimates))
         scan.anatomy = scan._measure()
         return scan
 
@@ -110,9 +104,7 @@ class Scan:
         place = "({:g}, {:g}, {:g})".format(*center_ras)
         if resample_volume(self.brain_mask, voxel) < 0.5:
             middle = "({:.0f}, {:.0f}, {:.0f})".format(*self.anatomy.midline.origin_ras)
-            raise TumorSynthError(
-                f"The center {place} is outside the brain, whose middle is at RAS {middle}."
-            )
+            raise TumorSynthError(f"The center {place} is outside the brain, whose middle is at RAS {middle}.")
         if self._tumor_mask is not None and resample_volume(self._tumor_mask, voxel) > 0.5:
             raise TumorSynthError(f"The center {place} is inside the tumor that the scan already has.")
 
@@ -136,6 +128,4 @@ def _positive(volume: Volume) -> Volume:
 
 def _nearest(labels: Volume, grid: Grid) -> np.ndarray:
     mapping = grid.mapping_to(labels.grid)
-    return ndimage.affine_transform(
-        labels.array, mapping, output_shape=grid.shape, order=0, mode="grid-constant"
-    )
+    return ndimage.affine_transform(labels.array, mapping, output_shape=grid.shape, order=0, mode="grid-constant")

@@ -97,7 +97,7 @@ def shape_labels(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn
     fields = to_array(detailed(resample(output, coarse, grid), ground, roughness))
     counts = _voxel_counts(tumor, grid)
     whole = top_connected(fields[0], counts[0], to_array(is_open(ground) & inside))
-    _check_room(tumor, np.count_nonzero(whole), counts[0])
+    _check_room(tumor, int(whole.sum()), counts[0])
     return _nest(fields, counts, whole, grid)
 
 
@@ -110,7 +110,8 @@ def _sketch(
     within, count = to_array(is_open(ground)), _voxel_counts(tumor, cube)[0]
     _check_room(tumor, np.count_nonzero(within) / 1.1, count)
     image, context = shape_inputs(ground, tumor.radii, stream(tumor.seed, "shape"))
-    output = network(channels_last(image[None]), context[None])[0].contiguous()
+    # torch sends one small float32 image through a slow convolution; a batch of two is several times faster.
+    output = network(channels_last(image.expand(2, *image.shape)), context.expand(2, -1))[0].contiguous()
     fields = detailed(F.interpolate(output[None], scale_factor=2, mode="trilinear")[0], ground, 0)
     # Where anatomy draws the tumor off its center, tilt the field back.
     tilt = torch.zeros(3)

@@ -161,17 +161,13 @@ class Synthesizer:
         }
         return Result(scan, canvas.volumes, labels, record, displacement)
 
-    def _paint_focus(
-        self, scan: Scan, canvas: Canvas, focus: _Focus, foci: list[_Focus], mask: Volume
-    ) -> None:
+    def _paint_focus(self, scan: Scan, canvas: Canvas, focus: _Focus, foci: list[_Focus], mask: Volume) -> None:
         anatomy = scan.anatomy
         grid = anatomy.grid.around(
             anatomy.grid.box_covering(focus.labels.grid), paint.MARGIN_VOXELS, paint.BOX_MULTIPLE
         )
         # Where foci overlap, each is painted with the labels of all.
-        shares = [
-            resample(to_tensor(nested_regions(each.labels.array)), each.labels.grid, grid) for each in foci
-        ]
+        shares = [resample(to_tensor(nested_regions(each.labels.array)), each.labels.grid, grid) for each in foci]
         whole, core, necrosis = torch.stack(shares).amax(0)
         regions = torch.stack([necrosis, whole - core, core - necrosis])
         _, core_count, necrosis_count = nested_regions(focus.labels.array).sum((1, 2, 3))
@@ -184,10 +180,8 @@ class Synthesizer:
         host, rng = canvas.normalized(grid), stream(focus.seed, "texture")
         grain = grain_from(anatomy.grain, grid.shape, rng)
         conditions = (host, grain, regions, levels * focus.prominence, anatomy.present, anatomy.noise)
-        inputs = paint.paint_inputs(*(tensor.to(self.device) for tensor in conditions), rng=rng)
-        painting = paint.painted(
-            self._paint, {name: tensor[None] for name, tensor in inputs.items()}, self.dtype
-        )
+        inputs = paint.paint_inputs(rng, *(tensor.to(self.device) for tensor in conditions))
+        painting = paint.painted(self._paint, {name: tensor[None] for name, tensor in inputs.items()}, self.dtype)
         canvas.paste(painting[0].cpu(), host, grid, mask)
 
 
@@ -195,9 +189,7 @@ class Synthesizer:
 def _reopened(model: str, device: str | None, checksum: str) -> Synthesizer:
     synthesizer = Synthesizer(model, device)
     if synthesizer.model.checksum != checksum:
-        raise TumorSynthError(
-            f"A worker's copy of the model {model} differs; install the same release everywhere."
-        )
+        raise TumorSynthError(f"A worker's copy of the model {model} differs; install the same release everywhere.")
     return synthesizer
 
 

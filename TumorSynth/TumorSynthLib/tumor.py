@@ -47,9 +47,7 @@ class Tumor:
         if outer < MIN_RADIUS_MM:
             raise TumorSynthError(f"The outer radius must be at least {MIN_RADIUS_MM:g} mm; {given}.")
         if outer > MAX_RADIUS_MM:
-            raise TumorSynthError(
-                f"An outer radius over {MAX_RADIUS_MM:g} mm is too large for a brain; {given}."
-            )
+            raise TumorSynthError(f"An outer radius over {MAX_RADIUS_MM:g} mm is too large for a brain; {given}.")
 
 
 def ball_volume_mm3(radius_mm: float) -> float:

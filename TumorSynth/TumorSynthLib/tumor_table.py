@@ -27,9 +27,7 @@ def read_tumor_table(path: Path, seed: int) -> list[ListedCase]:
     for index, (line, row) in enumerate(_rows(path)):
         try:
             r, a, s, outer, core, necrosis = (_number(row, name) for name in _NEEDED)
-            own_seed = (
-                _seed(row["seed"]) if row.get("seed") else int(stream(seed, "row", index).integers(2**31))
-            )
+            own_seed = _seed(row["seed"]) if row.get("seed") else int(stream(seed, "row", index).integers(2**31))
             prominence = _number(row, "prominence") if row.get("prominence") else 1.0
             case = cases.setdefault(row.get("case") or index, ListedCase(row.get("host", "")))
             if row.get("host", "") not in ("", case.host):
@@ -46,9 +44,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each non-empty row below the header, with its line number. The header also tells the delimiter."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        tables = [
-            list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t"
-        ]
+        tables = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t"]
     except (OSError, UnicodeError, csv.Error) as error:
         raise TumorSynthError(f"Cannot read {path} as CSV in UTF-8: {first_line(error)}.") from error
     for table in tables:

@@ -120,9 +120,7 @@ class Volume:
 def check_size(shape: tuple[int, ...], spacing_mm: ArrayLike = 0) -> None:
     """Refuses a volume past the limits, before memory is spent on it."""
     if math.prod(map(int, shape)) > MAX_VOXELS:
-        raise TumorSynthError(
-            f"A volume of {' x '.join(map(str, shape))} voxels is over the limit of {MAX_VOXELS:,}."
-        )
+        raise TumorSynthError(f"A volume of {' x '.join(map(str, shape))} voxels is over the limit of {MAX_VOXELS:,}.")
     if (extent := np.max(np.multiply(shape, spacing_mm))) > MAX_EXTENT_MM:
         raise TumorSynthError(f"A volume {extent:.0f} mm across is over the limit of {MAX_EXTENT_MM} mm.")
 
@@ -137,6 +135,6 @@ def fingerprint(volumes: Iterable[Volume]) -> str:
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     """The smallest box that holds every nonzero voxel. The mask must have one."""
-    rows = mask.any(axis=2)
+    rows = np.asarray(mask.any(axis=2))
     hits = [np.flatnonzero(line) for line in (rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1)))]
     return tuple(slice(int(hit[0]), int(hit[-1]) + 1) for hit in hits)

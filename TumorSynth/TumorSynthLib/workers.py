@@ -1,5 +1,6 @@
 """Runs one function over many numbers, on this computer's threads or on a Dask cluster."""
 
+import copy
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -42,9 +43,7 @@ def _on_one_core(function: Callable[[Job, int], Answer], job: Job, number: int) 
 
 
 @contextmanager
-def _threads(
-    function: Callable[[Job, int], Any], job: Job, workers: int | None
-) -> Iterator[tuple[Submit, int]]:
+def _threads(function: Callable[[Job, int], Any], job: Job, workers: int | None) -> Iterator[tuple[Submit, int]]:
     workers, threads = workers or min(os.cpu_count() or 1, 8), torch.get_num_threads()
     try:
         with ThreadPoolExecutor(workers) as pool:
@@ -65,5 +64,7 @@ def _cluster(function: Callable[[Job, int], Any], job: Job, scheduler: str) -> I
         raise TumorSynthError(f"Cannot reach the Dask scheduler {scheduler}: {first_line(error)}") from error
     with client:
         executor = client.get_executor(pure=False)
+        # Sent once, as a task's result: unlike scattered data, that is made again if its worker dies.
+        shared = client.submit(copy.copy, job, pure=False)
         width = 2 * max(sum(client.nthreads().values()), 1)
-        yield lambda number: executor.submit(_on_one_core, function, job, number), width
+        yield lambda number: executor.submit(_on_one_core, function, shared, number), width

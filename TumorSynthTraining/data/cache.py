@@ -45,20 +45,16 @@ class Case:
         """An array's values on `target`, reading only what that needs."""
         grid = self.grid(name)
         box = grid.box_covering(target, margin=1)
-        part = torch.from_numpy(np.array(self.array(name)[(..., *box)])).float()
+        part = torch.from_numpy(np.array(self.array(name)[..., box[0], box[1], box[2]])).float()
         return resample(part, grid.part(box), target)
 
     def nearest(self, name: str, target: Grid, fill: int = 0) -> np.ndarray:
         """A 3D array's nearest values at the voxels of `target`, which runs along the same axes."""
         array, mapping = self.array(name), target.mapping_to(self.grid(name))
-        lines = [
-            np.rint(mapping[a, 3] + mapping[a, a] * np.arange(target.shape[a])).astype(int) for a in range(3)
-        ]
+        lines = [np.rint(mapping[a, 3] + mapping[a, a] * np.arange(target.shape[a])).astype(int) for a in range(3)]
         inside = [(line >= 0) & (line < size) for line, size in zip(lines, array.shape, strict=True)]
         values = np.full(target.shape, fill, array.dtype)
-        values[np.ix_(*inside)] = array[
-            np.ix_(*(line[kept] for line, kept in zip(lines, inside, strict=True)))
-        ]
+        values[np.ix_(*inside)] = array[np.ix_(*(line[kept] for line, kept in zip(lines, inside, strict=True)))]
         return values
 
 

@@ -31,16 +31,12 @@ def prepare(
         splits = {"train": train, "val": _labeled(val)}
     if shared := {scan.patient for scan in splits["train"]} & {scan.patient for scan in splits["val"]}:
         raise TumorSynthError(f"The patient {min(shared)} is in both the training and the validation data.")
-    folders = [
-        (cache / split / scan.name.replace("/", "_"), scan) for split in splits for scan in splits[split]
-    ]
+    folders = [(cache / split / scan.name.replace("/", "_"), scan) for split in splits for scan in splits[split]]
     wanted = {folder for folder, _ in folders}
     if len(wanted) < len(folders):
         raise TumorSynthError("Two cases have the same name; rename one, or give their common parent folder.")
     if strays := {path.parent for path in cache.glob("*/[!.]*/case.json")} - wanted:
-        raise TumorSynthError(
-            f"{min(strays)} belongs to other data or another split; prepare into a new folder."
-        )
+        raise TumorSynthError(f"{min(strays)} belongs to other data or another split; prepare into a new folder.")
     failures = []
     for folder, scan in tqdm([pair for pair in folders if not pair[0].exists()], desc="prepare", unit="case"):
         facts = {"name": scan.name, "patient": scan.patient}
@@ -64,8 +60,6 @@ def _labeled(source: Path) -> list[ScanFiles]:
 def _held_out(scans: list[ScanFiles], share: float) -> set[str]:
     patients = {scan.patient for scan in scans if scan.contrasts}
     if len(patients) < 2 or not 0 < share < 1:
-        raise TumorSynthError(
-            "A split needs two patients with images, and a validation share between 0 and 1."
-        )
+        raise TumorSynthError("A split needs two patients with images, and a validation share between 0 and 1.")
     shuffled = sorted(patients, key=lambda patient: hashlib.sha256(patient.encode()).digest())
     return set(shuffled[: min(max(1, round(share * len(patients))), len(patients) - 1)])

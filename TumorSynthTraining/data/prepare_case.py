@@ -38,9 +38,7 @@ def prepare_scan(scan: Scan, folder: Path, facts: dict[str, Any]) -> None:
     opposite = fill_gaps(crop(mirror.opposite(anatomy.images)), crop(mirror.opposite(anatomy.healthy)))
     host = torch.where(tumor, opposite, without_halo(images, tumor, brain)) * brain
     levels = [
-        images[:, region].median(dim=1).values.tolist()
-        if region.sum() >= _FEWEST_VOXELS_FOR_A_LEVEL
-        else None
+        images[:, region].median(dim=1).values.tolist() if region.sum() >= _FEWEST_VOXELS_FOR_A_LEVEL else None
         for region in one_hot(crop(labels)).bool()
     ]
     tissue, free = mirror.healthy_twice(anatomy.tissue), mirror.healthy_twice(anatomy.brain)
@@ -85,9 +83,7 @@ def _foci(labels: np.ndarray, grid: Grid) -> list[dict[str, list[float]]]:
     return [
         {
             "center": grid.to_ras(np.argwhere(parts == part).mean(0)).tolist(),
-            "radii": [
-                ball_radius_mm(n * grid.voxel_mm3) for n in nested_regions(labels[parts == part]).sum(1)
-            ],
+            "radii": [ball_radius_mm(n * grid.voxel_mm3) for n in nested_regions(labels[parts == part]).sum(1)],
         }
         for part in np.argsort(-sizes)
         if sizes[part] >= min(1000, sizes.max())
@@ -95,9 +91,7 @@ def _foci(labels: np.ndarray, grid: Grid) -> list[dict[str, list[float]]]:
 
 
 def labels_on(labels: Volume, grid: Grid) -> torch.Tensor:
-    regions = [
-        resample_volume(Volume(region, labels.affine), grid) > 0.5 for region in nested_regions(labels.array)
-    ]
+    regions = [resample_volume(Volume(region, labels.affine), grid) > 0.5 for region in nested_regions(labels.array)]
     return torch.from_numpy(labels_of(torch.stack(regions).numpy()))
 
 

@@ -96,7 +96,5 @@ def mass_effect_measures(synthesizer: Synthesizer, scan: Scan) -> dict[str, floa
 def _white_share_of_shell(atlas: Atlas, tumor: Tumor) -> float:
     offsets = np.indices((61, 61, 61)).reshape(3, -1).T - 30
     distance = np.linalg.norm(offsets, axis=1)
-    under = atlas.tissue_at(
-        tumor.center + offsets[(distance <= tumor.radii[0]) & (distance > tumor.radii[1])]
-    )
+    under = atlas.tissue_at(tumor.center + offsets[(distance <= tumor.radii[0]) & (distance > tumor.radii[1])])
     return float(np.mean(under[under > 0] == WHITE))

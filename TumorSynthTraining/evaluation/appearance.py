@@ -74,11 +74,7 @@ def patch_features(images: torch.Tensor, centers: np.ndarray) -> np.ndarray:
 
 def classifier_auc(first: list[np.ndarray], second: list[np.ndarray]) -> float:
     """How well the better of two classifiers tells the two sets of features apart, in patients it has not seen."""
-    sets = [
-        (kind, patient, rows)
-        for kind, side in enumerate((first, second))
-        for patient, rows in enumerate(side)
-    ]
+    sets = [(kind, patient, rows) for kind, side in enumerate((first, second)) for patient, rows in enumerate(side)]
     kinds = np.concatenate([np.full(len(rows), kind) for kind, _, rows in sets])
     patients = np.concatenate([np.full(len(rows), patient) for _, patient, rows in sets])
     features, folds = np.vstack([rows for *_, rows in sets]), GroupKFold(min(5, len(set(patients))))
@@ -87,7 +83,6 @@ def classifier_auc(first: list[np.ndarray], second: list[np.ndarray]) -> float:
         HistGradientBoostingClassifier(random_state=0),
     )
     scores = [
-        cross_val_predict(c, features, kinds, groups=patients, cv=folds, method="predict_proba")
-        for c in classifiers
+        cross_val_predict(c, features, kinds, groups=patients, cv=folds, method="predict_proba") for c in classifiers
     ]
     return max(float(roc_auc_score(kinds, score[:, 1])) for score in scores)

@@ -4,7 +4,9 @@ import numpy as np
 
 from TumorSynthLib import Scan, Synthesizer
 from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.fill import ESTIMATED_MEDIAN
 from TumorSynthLib.filters import blur
+from TumorSynthLib.resampling import resample_volume
 
 from ..data.cache import Case
 
@@ -16,9 +18,7 @@ _MOST_CASES = 100
 def fit_lookup(cases: list[Case]) -> np.ndarray:
     """(4, bins): each contrast's median in the training patients' normal tissue, for each T1 intensity."""
     complete = [case for case in cases if case.has_images and all(case.facts["present"])][:_MOST_CASES]
-    values = np.hstack(
-        [c.array("images")[:, ::4, ::4, ::4][:, c.array("healthy")[::4, ::4, ::4]] for c in complete]
-    )
+    values = np.hstack([c.array("images")[:, ::4, ::4, ::4][:, c.array("healthy")[::4, ::4, ::4]] for c in complete])
     bins = np.digitize(values[_T1], _EDGES)
     filled = np.unique(bins)
     medians = np.stack([np.median(values[:, bins == each].astype(np.float32), axis=1) for each in filled], 1)
@@ -29,9 +29,10 @@ def estimation_errors(synthesizer: Synthesizer, scan: Scan, lookup: np.ndarray) 
     """(2, 4): the mean absolute error of the network, then of the lookup, in normal tissue and normalized units."""
     anatomy = scan.anatomy
     normal = (anatomy.free & (blur(anatomy.brain.float(), 1) > 0.97)).numpy()
-    alone = Scan(
-        {"t1": scan.volumes["t1"]}, brain_mask=scan.brain_mask, labels=scan.labels, label_scheme="brats2024"
-    )
+    alone = Scan({"t1": scan.volumes["t1"]}, brain_mask=scan.brain_mask, labels=scan.labels, label_scheme="brats2024")
     truth = anatomy.images.numpy()[:, normal]
-    network = synthesizer.fill_missing(alone).anatomy.images.numpy()[:, normal]
+    filled, black = synthesizer.fill_missing(alone).volumes, synthesizer.model.manifest["black_levels"]
+    # Back from the int16 scale on which estimates are delivered.
+    signals = {name: resample_volume(filled[name], anatomy.grid).numpy()[normal] for name in CONTRASTS}
+    network = np.stack([black[name] * (1 - signals[name] / ESTIMATED_MEDIAN) for name in CONTRASTS])
     return np.abs(np.stack([network, lookup[:, np.digitize(truth[_T1], _EDGES)]]) - truth).mean(2)

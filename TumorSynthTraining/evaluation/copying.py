@@ -45,9 +45,9 @@ def nearest_training_tumor(tumors: list[Likeness], training: Iterable[Case]) -> 
                 overlap, correlation = dice(tumor.mask, known.mask[::step]), 0.0
                 if known.detail is not None and tumor.detail is not None and overlap > 0.5:
                     both = tumor.mask & known.mask[::step]
-                    correlation = np.corrcoef(
-                        tumor.detail[:, both].ravel(), known.detail[:, ::step][:, both].ravel()
-                    )[0, 1]
+                    correlation = np.corrcoef(tumor.detail[:, both].ravel(), known.detail[:, ::step][:, both].ravel())[
+                        0, 1
+                    ]
                 best[index] = np.maximum(best[index], (overlap, correlation))
     return best
 

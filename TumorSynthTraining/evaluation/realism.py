@@ -44,9 +44,7 @@ def evaluate_realism(
 ) -> None:
     check_unused(out)
     training = open_split(cache, "train")
-    scans = [
-        scan for source in sources for scan in find_scans(source) if {*CONTRASTS, "labels"} <= set(scan.paths)
-    ]
+    scans = [scan for source in sources for scan in find_scans(source) if {*CONTRASTS, "labels"} <= set(scan.paths)]
     if seen := {scan.patient for scan in scans} & {case.facts["patient"] for case in training}:
         raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
     atlas = Atlas.load(atlas_folder) if atlas_folder else None
@@ -70,9 +68,7 @@ def evaluate_realism(
             for _ in range(-(-(tumor_count - len(gathered["synthetic shapes"])) // (len(scans) - index))):
                 _add_random_tumor(synthesizer, patient.host, gathered, staged)
         if len(gathered["real features"]) < 2:
-            raise TumorSynthError(
-                "This needs two patients with four contrasts, labels and a one-sided tumor."
-            )
+            raise TumorSynthError("This needs two patients with four contrasts, labels and a one-sided tumor.")
         for kind in ("real", "synthetic"):
             gathered[f"{kind} nearest"] = list(nearest_training_tumor(gathered[f"{kind} likeness"], training))
         figures = {"model": synthesizer.model.checksum} | summary(gathered)
@@ -92,9 +88,7 @@ def shape_makers(synthesizer: Synthesizer) -> dict[str, Maker]:
     return {"synthetic": synthetic, "baseline": lambda scan, tumor: (smooth_noise_labels(scan, tumor), None)}
 
 
-def _paint_real_labels(
-    synthesizer: Synthesizer, patient: Patient, seed: int, gathered: Gathered, out: Path
-) -> None:
+def _paint_real_labels(synthesizer: Synthesizer, patient: Patient, seed: int, gathered: Gathered, out: Path) -> None:
     host, whole_grid = patient.host, patient.labels.grid
     painted = synthesizer.paint(host, patient.labels, seed=seed, mass_effect=0).volumes
     grid = whole_grid.around(bounding_box(patient.labels.array), margin=8)
@@ -153,8 +147,7 @@ def _picture(sets: dict[str, dict[str, Volume]], labels: Volume, host: Scan, pat
     for axis in PLANES.values():
         grid = plane_grid(host.anatomy.grid, tumor_center(labels), axis, _PICTURE_VOXELS)
         tiles = [
-            gray_tile(sets[name][contrast], grid, contrast, host.anatomy.scales[contrast])
-            for contrast, name in columns
+            gray_tile(sets[name][contrast], grid, contrast, host.anatomy.scales[contrast]) for contrast, name in columns
         ]
         rows.append([*tiles, with_labels(tiles[3], labels, grid)])
     sheet(rows, [f"{contrast} {name}" for contrast, name in columns] + ["labels"], zoom=2).save(path)

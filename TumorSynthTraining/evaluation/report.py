@@ -25,8 +25,7 @@ def _shape_figures(gathered: dict[str, list[Any]]) -> dict[str, Any]:
     shape, copying = {}, {}
     for kind in ("synthetic", "baseline", "real"):
         shape[kind] = {
-            name: float(np.nanmedian([m[name] for m in gathered[f"{kind} shapes"]]))
-            for name in REAL_QUARTILES
+            name: float(np.nanmedian([m[name] for m in gathered[f"{kind} shapes"]])) for name in REAL_QUARTILES
         }
         shape[kind]["connected share, worst"] = min(gathered[f"{kind} connected"])
         if overlaps := gathered[f"{kind} dice"]:
@@ -81,8 +80,7 @@ def _appearance_figures(gathered: dict[str, list[Any]]) -> dict[str, Any]:
 def markdown(figures: dict[str, Any], pictures: Sequence[str]) -> str:
     quartiles = {name: f"{low:.2f} to {high:.2f}" for name, (low, high) in REAL_QUARTILES.items()}
     sections = {
-        "Shape: medians, where the baseline is smooth noise": figures["shape"]
-        | {"BraTS quartiles": quartiles},
+        "Shape: medians, where the baseline is smooth noise": figures["shape"] | {"BraTS quartiles": quartiles},
         "Anatomy, on the atlas": figures.get("anatomy"),
         "Mass effect, on the atlas": figures.get("mass effect") and {"synthetic": figures["mass effect"]},
         "Texture: high-pass SD, synthetic over real": figures["texture"],

@@ -50,18 +50,14 @@ class UNet(nn.Module):
             self.down = conv(width, widths[1], 2, stride=2)
             self.up = conv(widths[1], width, 1, gain=0.7)
 
-    def forward(
-        self, features: torch.Tensor, context: torch.Tensor, noise: torch.Tensor | None
-    ) -> torch.Tensor:
+    def forward(self, features: torch.Tensor, context: torch.Tensor, noise: torch.Tensor | None) -> torch.Tensor:
         features = features + self.context(context)[:, :, None, None, None]
         if self.noise is not None:
             features = features + self.noise(noise)
         features = self.encode(activate(features))
         if self.inner is not None:
             # Halving averages eight voxels; the factor restores unit variance.
-            coarser = (
-                None if noise is None else F.interpolate(noise, scale_factor=0.5, mode="trilinear") * 8**0.5
-            )
+            coarser = None if noise is None else F.interpolate(noise, scale_factor=0.5, mode="trilinear") * 8**0.5
             features = activate(features)
             features = features + upsample(self.up(self.inner(self.down(features), context, coarser)))
         return activate(self.decode(activate(features)))

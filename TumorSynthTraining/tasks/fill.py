@@ -23,9 +23,7 @@ class FillTask(Task):
     @staticmethod
     def example(cases: list[Case], rng: np.random.Generator) -> Batch:
         case = with_images(cases, rng)
-        center = 8 * rng.choice(np.argwhere(case.array("healthy")[::8, ::8, ::8])) + rng.integers(
-            -4, 4, size=3
-        )
+        center = 8 * rng.choice(np.argwhere(case.array("healthy")[::8, ::8, ::8])) + rng.integers(-4, 4, size=3)
         grid = case.grid("images").lattice(center - PATCH // 2, PATCH)
         flips = [-3] if rng.random() < 0.5 else []
         target, brain, healthy = (case.on(name, grid).flip(flips) for name in ("images", "brain", "healthy"))

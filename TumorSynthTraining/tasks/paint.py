@@ -59,7 +59,7 @@ class PaintTask(Task):
         regions = one_hot(patch("labels"))
         levels = torch.tensor([level or [0.0] * 4 for level in case.facts["levels"]]) * gain
         noise = (torch.tensor(case.facts["noise"]) * gain).clamp_min(MIN_NOISE)
-        return paint_inputs(host, grain, regions, levels, present, noise, rng) | {
+        return paint_inputs(rng, host, grain, regions, levels, present, noise) | {
             "target": target,
             "opacity": (opacity(regions.sum(0)) * patch("brain"))[None],
             "present": present,
@@ -96,9 +96,7 @@ class PaintTask(Task):
             ).mean()
 
         scores = self.mixed(self.critic.shared)(torch.cat([real, fake.detach()]), context.repeat(2, 1))
-        critic_loss = mean_in_tumor(
-            [F.softplus(-s[: len(real)]) + F.softplus(s[len(real) :]) for s in scores]
-        )
+        critic_loss = mean_in_tumor([F.softplus(-s[: len(real)]) + F.softplus(s[len(real) :]) for s in scores])
         self.critic.descend(critic_loss)
 
         self.critic.network.requires_grad_(False)
@@ -129,10 +127,6 @@ def _evidence(images: torch.Tensor, batch: Batch, positions: torch.Tensor) -> to
 def _slice_context(batch: Batch) -> torch.Tensor:
     """For each of `_slices`: the network's context, and how sharp the host is along rows and columns."""
     grain = batch["grain"] / batch["noise"][:, :, None, None, None]
-    sharpness = [
-        3 * grain.diff(dim=2 + axis).abs().mean((2, 3, 4)) - 2.5 * batch["present"] for axis in range(3)
-    ]
-    planes = [
-        torch.cat([batch["context"], *sharpness[:axis], *sharpness[axis + 1 :]], 1) for axis in range(3)
-    ]
+    sharpness = [3 * grain.diff(dim=2 + axis).abs().mean((2, 3, 4)) - 2.5 * batch["present"] for axis in range(3)]
+    planes = [torch.cat([batch["context"], *sharpness[:axis], *sharpness[axis + 1 :]], 1) for axis in range(3)]
     return torch.cat(planes).repeat_interleave(SLICES_PER_PLANE, 0)

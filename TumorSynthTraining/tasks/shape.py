@@ -79,9 +79,7 @@ class ShapeTask(Task):
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         target, ground = batch["target"], batch["ground"].repeat_interleave(2, 0)
-        output = self.mixed(network)(
-            channels_last(batch["image"].flatten(0, 1)), batch["context"].flatten(0, 1)
-        )
+        output = self.mixed(network)(channels_last(batch["image"].flatten(0, 1)), batch["context"].flatten(0, 1))
         cube = shape_grid(RAS, np.zeros(3), 1)
         output = resample(output.contiguous(), cube.coarsened(2), cube.part((_FRAME,) * 3))
         fields = detailed(output, ground, batch["roughness"].flatten(0, 1))
@@ -95,9 +93,7 @@ class ShapeTask(Task):
         def energy(drawn: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
             """Over the last axis."""
             first, second = drawn[0::2], drawn[1::2]
-            distances = [
-                (d.square().sum(-1) + 1e-8).sqrt() for d in (first - real, second - real, first - second)
-            ]
+            distances = [(d.square().sum(-1) + 1e-8).sqrt() for d in (first - real, second - real, first - second)]
             return (distances[0] + distances[1] - distances[2]) / 2
 
         def coarse(masks: torch.Tensor) -> torch.Tensor:
@@ -143,14 +139,9 @@ def _statistics(regions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     areas, pooled = [area], regions
     for _ in range(2):
         pooled = F.avg_pool3d(pooled, 2)
-        areas.append(
-            sum(pooled.diff(dim=axis).abs().sum((2, 3, 4)) for axis in (2, 3, 4)) + torch.ones_like(volume)
-        )
+        areas.append(sum(pooled.diff(dim=axis).abs().sum((2, 3, 4)) for axis in (2, 3, 4)) + torch.ones_like(volume))
     # The share of the core's surface, and of the necrosis's, that the region around it leaves bare.
-    bare = (
-        sum(torch.minimum(step[:, 1:].abs(), step[:, :-1].abs()).sum((2, 3, 4)) for step in steps)
-        / area[:, 1:]
-    )
+    bare = sum(torch.minimum(step[:, 1:].abs(), step[:, :-1].abs()).sum((2, 3, 4)) for step in steps) / area[:, 1:]
     place = F.avg_pool3d(positions(CELLS)[:, _FRAME, _FRAME, _FRAME].to(regions.device), 4).flatten(1)
     mass = pooled.flatten(2) * 64 / volume[..., None]
     centroid = mass @ place.T

@@ -21,9 +21,7 @@ Batch = dict[str, torch.Tensor]
 class Learner:
     """A network with its optimizer, in mixed precision, and shared among processes under torchrun."""
 
-    def __init__(
-        self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float]
-    ) -> None:
+    def __init__(self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float]) -> None:
         self.network, self.rate = network.to(device), rate
         for parameter in network.parameters():
             if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(parameter.ndim):
@@ -95,15 +93,11 @@ class Task(ABC):
 
     def mixed(self, network: nn.Module) -> Callable[..., Any]:
         """`network`, and nothing around it, in reduced precision."""
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)(
-            network.__call__
-        )
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)(network.__call__)
 
     def update_average(self, step: int) -> None:
         decay = min(0.998, step / (step + 12))
-        for average, current in zip(
-            self.average.parameters(), self.learner.network.parameters(), strict=True
-        ):
+        for average, current in zip(self.average.parameters(), self.learner.network.parameters(), strict=True):
             average.lerp_(current.detach(), 1 - decay)
 
 

@@ -18,9 +18,7 @@ def zones(regions: torch.Tensor, opacity: torch.Tensor) -> torch.Tensor:
     return torch.cat([interior, inside & ~interior, outside], 1).float()
 
 
-def texture_loss(
-    result: torch.Tensor, target: torch.Tensor, zone: torch.Tensor, present: torch.Tensor
-) -> torch.Tensor:
+def texture_loss(result: torch.Tensor, target: torch.Tensor, zone: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
     """The mean absolute log ratio of the statistics, over the zones and contrasts that a patch has."""
     with torch.no_grad():
         wanted = _statistics(target, zone)
