@@ -25,6 +25,11 @@ def blur(tensor: torch.Tensor, sigma_voxels: ArrayLike) -> torch.Tensor:
     return along_axes(tensor, [matrix / matrix.sum(1, keepdim=True) for matrix in matrices])
 
 
+def blur_each(channels: torch.Tensor, sigmas_voxels: torch.Tensor) -> torch.Tensor:
+    """`blur` with a row of three sigmas for each channel."""
+    return torch.stack([blur(*each) for each in zip(channels, sigmas_voxels.tolist(), strict=True)])
+
+
 def blur_within(tensor: torch.Tensor, weight: torch.Tensor, sigma_voxels: float) -> torch.Tensor:
     """The local mean of the voxels that `weight` selects; 0 where none is near."""
     return blur(tensor * weight, sigma_voxels) / blur(weight.to(tensor.dtype), sigma_voxels).clamp_min(1e-6)

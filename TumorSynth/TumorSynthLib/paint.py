@@ -8,7 +8,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from .contrasts import CONTRASTS
-from .filters import blur, white_noise
+from .filters import blur, blur_each, white_noise
+from .grain import point_spread
 from .tensors import Network, channels_last, to_tensor
 
 BOX_MULTIPLE = 8
@@ -44,17 +45,20 @@ def paint_inputs(
     levels: (3, 4), each region's median intensity. present, noise: see `Anatomy`.
     """
     shape = host.shape[1:]
-    outside = 1 - regions.sum(0)
-    regions = blur(regions, 0.7)
-    covered = regions.sum(0)
-    flat = torch.tensordot((levels * present).T, regions, 1).addcmul_(host, outside * (1 - covered))
+    outside, spread = 1 - regions.sum(0), point_spread(grain[:, :48, :48, :48])
     # In training the host under the tumor is a stand-in, whose seam the network must not see or lean on.
-    host = host * torch.maximum(outside, (covered - 0.9) * 10)
+    # So the tissue outside is continued inward, and the host shows only deep inside.
+    nearby = blur(torch.cat([host * outside, outside[None]]), 1)
+    under = nearby[:-1] * ((1 - outside) / (nearby[-1] + 0.02))
+    change = torch.tensordot((levels * present).T, regions, 1) - under
+    flat = blur_each(change, (spread**2 + 0.4).sqrt()).add_(under).addcmul_(host, outside)
+    host = host * torch.maximum(outside, 1 - 8 * nearby[-1])
     return {
         "flat": flat,
         "grain": grain,
         "host": host,
-        "regions": regions,
+        "regions": blur(regions, 0.7),
+        "spread": spread,
         "fine_noise": white_noise(rng, 1, *shape).to(host.device),
         "coarse_noise": white_noise(rng, NOISE_CHANNELS, *(size // 2 for size in shape)).to(host.device),
         "context": torch.cat([present, present * (noise.log() + 3.7).clamp(-1.5, 1.5)]),
@@ -69,6 +73,9 @@ def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dt
     image = channels_last(torch.cat([part.to(dtype) for part in parts], 1))
     output = network(image, channels_last(batch["coarse_noise"].to(dtype)), batch["context"].to(dtype))
     departure, gain = output.contiguous().float().chunk(2, 1)
+    # The network paints at full sharpness, and each contrast's own slice thickness is applied here.
+    excess = (batch["spread"] ** 2 - 0.25).clamp_min(0).sqrt()
+    departure = blur_each(departure.flatten(0, 1), excess.flatten(0, 1)).view_as(flat)
     return torch.add(flat, departure, alpha=0.3).addcmul_(gain + regions.sum(1, keepdim=True), grain)
 
 

@@ -28,7 +28,8 @@ CELLS_PER_RADIUS = 16
 NOISE_SIGMAS = (1.0, 2.2, 5.0)
 ROUGHNESS_MM = 1.4
 RIM_MM = 2.0
-_LARGEST_DRIFT = 0.2
+_LARGEST_DRIFT = 0.24  # In outer radii.
+_MOST_TILTS = 6
 
 GroundOn = Callable[[Grid], torch.Tensor]
 
@@ -114,16 +115,15 @@ def _sketch(
     output = network(channels_last(image.expand(2, *image.shape)), context.expand(2, -1))[0].contiguous()
     fields = detailed(F.interpolate(output[None], scale_factor=2, mode="trilinear")[0], ground, 0)
     # Where anatomy draws the tumor off its center, tilt the field back.
-    tilt = torch.zeros(3)
-    for _ in range(5):
-        field = to_array(fields[0] + torch.tensordot(tilt, positions(CELLS), 1))
-        drift = to_array(positions(CELLS))[:, top(field, count, within)].mean(1)
+    for _ in range(_MOST_TILTS):
+        whole = top_connected(to_array(fields[0]), count, within)
+        drift = to_array(positions(CELLS))[:, whole].mean(1)
         if (size := np.linalg.norm(drift)) <= _LARGEST_DRIFT:
             break
         # The slope is limited: against the skull there is no room, and no tilt would center it.
-        tilt -= to_tensor(drift * min(1.5 * (size - 0.12), 0.25) / size)
-    output[0] += torch.tensordot(tilt, positions(CELLS // 2), 1)
-    fields[0] += torch.tensordot(tilt, positions(CELLS), 1)
+        tilt = to_tensor(drift * min(1.5 * (size - 0.15), 0.25) / size)
+        output[0] -= torch.tensordot(tilt, positions(CELLS // 2), 1)
+        fields[0] -= torch.tensordot(tilt, positions(CELLS), 1)
     return cube, output, to_array(fields), within
 
 

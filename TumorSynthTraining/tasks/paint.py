@@ -16,7 +16,7 @@ from .task import Batch, Learner, Task, some_contrasts, with_images
 from .texture import lattice_loss, texture_loss, zones
 
 PATCH = 40
-SLICES_PER_PLANE = 5
+SLICES_PER_PLANE = 4
 
 
 class PaintTask(Task):

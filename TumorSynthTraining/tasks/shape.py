@@ -105,7 +105,7 @@ class ShapeTask(Task):
             "statistics": (energy(drawn[..., None], real[..., None]) * defined).mean(),
             "overlap": 1.5 * (energy(coarse(regions), coarse(target)).mean(1) * batch["paired"]).mean(),
             # Where the skull hems a tumor in, the score alone would let two seeds come out nearly alike.
-            "variety": 3 * (dice - 0.76).relu().mean(),
+            "variety": 8 * (dice - 0.73).relu().mean(),
             "anatomy": _anatomy_loss(regions, ground),
         }, regions
 
