@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
@@ -27,12 +28,18 @@ class TumorSynth(ScriptedLoadableModule):
             "Follows the concentric-circle idea of Kim et al., Medical Physics 2021. "
             "The shipped model learned from the BraTS data; see its model card."
         )
-        slicer.app.connect("startupCompleted()", self._registerSample)
+        slicer.app.connect("startupCompleted()", self._onStartup)
 
-    def _registerSample(self) -> None:
+    def _onStartup(self) -> None:
         from TumorSynthSlicer.panel.sample import registerSample
 
         registerSample()
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, self._onSceneLoaded)
+
+    def _onSceneLoaded(self, scene: slicer.vtkMRMLScene, _event: str) -> None:
+        # The spheres are not saved. Starting the module draws them again, even if it is not opened.
+        if scene.GetSingletonNode("TumorSynth", "vtkMRMLScriptedModuleNode") is not None:
+            qt.QTimer.singleShot(0, lambda: slicer.util.getModuleLogic("TumorSynth"))
 
 
 class TumorSynthWidget(ScriptedLoadableModuleWidget):
@@ -45,6 +52,8 @@ class TumorSynthWidget(ScriptedLoadableModuleWidget):
         self.layout.addWidget(form)
         self.logic = ApplicationLogic(slicer.mrmlScene)
         self.panel = Panel(slicer.util.childWidgetVariables(form), self.logic)
+        if self.parent.isEntered:  # Reloading does not enter the module again.
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

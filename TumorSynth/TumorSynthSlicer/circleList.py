@@ -120,9 +120,9 @@ class Placement:
         if self._selection.GetActivePlaceNodeID() == self._node.GetID():
             self._interaction.SwitchToViewTransformMode()
         clicked = self._node.GetNumberOfDefinedControlPoints() > 0
-        r, a, s = self._node.GetNthControlPointPositionWorld(0) if clicked else (0, 0, 0)
+        point = tuple(self._node.GetNthControlPointPositionWorld(0)) if clicked else None
         removeWithDisplay(self._scene, self._node)
-        return (round(r, 3), round(a, 3), round(s, 3)) if clicked else None
+        return point
 
 
 def _styleHandles(display: slicer.vtkMRMLMarkupsDisplayNode) -> None:

@@ -19,7 +19,7 @@ from .spheres import Spheres
 HANDLES = ("center", "outer", "core", "necrosis")
 # A handle nearer than this would cover the center's, so the region closes and its handle hides.
 MIN_HANDLE_MM = 1.0
-_MOVED_MM = 1e-3
+_MOVED_MM = 2e-3
 _HANDLE_ANGLES = np.radians([0, 120, 240])
 
 
@@ -35,7 +35,7 @@ def readCircles(node: slicer.vtkMRMLMarkupsNode) -> tuple[Tumor, Settings]:
     """The record is in the center's description, the only text that both .mrb and .mrk.json keep."""
 
     def read(record: dict[str, Any]) -> tuple[Tumor, Settings]:
-        center = tuple(np.round(node.GetNthControlPointPositionWorld(0), 3))
+        center = node.GetNthControlPointPositionWorld(0)
         tumor = Tumor(center, record["radii"], record["seed"], record["prominence"])
         return tumor, Settings.fromRecord(record)
 
@@ -58,12 +58,12 @@ class Circles(VTKObservationMixin):
     ) -> None:
         super().__init__()
         self.node = node
-        self.tumor = tumor
+        self.tumor = _rounded(tumor)
         self.spheres = Spheres(node.GetScene())
         self._settings = settings
         self._onChange = onChange
         self._directions = _spreadIn(np.eye(3)[:2] * [[-1], [1]])
-        self._writing = self._dragging = False
+        self._writing = self.dragging = False
         self._write()
         for event in (node.PointModifiedEvent, node.PointRemovedEvent, node.TransformModifiedEvent):
             self.addObserver(node, event, self._onPointsChanged)
@@ -78,7 +78,7 @@ class Circles(VTKObservationMixin):
 
     def update(self, **changes: Any) -> None:
         """Sets any of `Tumor`'s fields: center, radii, seed, prominence."""
-        self.tumor = replace(self.tumor, **changes)
+        self.tumor = _rounded(replace(self.tumor, **changes))
         self._write()
         self.node.SetDisplayVisibility(True)
         self._onChange(self)
@@ -96,7 +96,7 @@ class Circles(VTKObservationMixin):
     def faceView(self, sliceNode: slicer.vtkMRMLSliceNode) -> None:
         """Turns the handles into the plane of a slice view, where they can be grabbed."""
         axes = arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3, :3].T
-        if not self._dragging and np.abs(self._directions @ axes[2]).max() > 0.05:
+        if not self.dragging and np.abs(self._directions @ axes[2]).max() > 0.05:
             self._directions = _spreadIn(axes[:2])
             self._write()
 
@@ -115,7 +115,7 @@ class Circles(VTKObservationMixin):
         return np.vstack([np.zeros(3), offsets]) + self.tumor.center
 
     def _setDragging(self, dragging: bool) -> None:
-        self._dragging = dragging
+        self.dragging = dragging
         self._write()
         self._onChange(self)
 
@@ -129,7 +129,7 @@ class Circles(VTKObservationMixin):
         points = np.array([node.GetNthControlPointPositionWorld(index) for index in range(len(HANDLES))])
         moved = np.flatnonzero(np.linalg.norm(points - self._positions(), axis=1) > _MOVED_MM).tolist()
         if 0 in moved:
-            self.update(center=points[0].round(3))
+            self.update(center=points[0])
         elif moved:
             offset = points[moved[0]] - points[0]
             distance_mm = float(np.linalg.norm(offset))
@@ -139,9 +139,7 @@ class Circles(VTKObservationMixin):
 
     def _write(self) -> None:
         node, tumor = self.node, self.tumor
-        record = records.encode(
-            self._settings, radii=tumor.radii, seed=tumor.seed, prominence=tumor.prominence
-        )
+        record = records.encode(self._settings, radii=tumor.radii, seed=tumor.seed, prominence=tumor.prominence)
         self._writing = True
         try:
             with slicer.util.NodeModify(node):
@@ -155,7 +153,7 @@ class Circles(VTKObservationMixin):
                     node.SetNthControlPointPositionWorld(index, *position)
                 for index, radius_mm in enumerate(tumor.radii, start=1):
                     node.SetNthControlPointSelected(index, False)
-                    node.SetNthControlPointVisibility(index, radius_mm >= MIN_HANDLE_MM or self._dragging)
+                    node.SetNthControlPointVisibility(index, radius_mm >= MIN_HANDLE_MM or self.dragging)
                 node.SetNthControlPointDescription(0, record)
         finally:
             self._writing = False
@@ -163,6 +161,11 @@ class Circles(VTKObservationMixin):
 
     def _drawSpheres(self, *_: Any) -> None:
         self.spheres.show(self.tumor, self.visible)
+
+
+def _rounded(tumor: Tumor) -> Tumor:
+    """To a micrometer, so that the center is the same after a trip through a file or a transform."""
+    return replace(tumor, center=tuple(np.round(tumor.center, 3)))
 
 
 def _spreadIn(planeAxes: np.ndarray) -> np.ndarray:

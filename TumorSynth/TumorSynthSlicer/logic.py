@@ -36,13 +36,10 @@ class Logic(Workspace):
     logic.setScan(t1=volumeNode)
     logic.addCircles(center=(-25, 10, 20), radii=(25, 16, 9), seed=1)
     output = logic.synthesize()    # output.volumes["t1"], output.segmentation
-
-    shown: the request whose painted result the views show, if any.
     """
 
     def __init__(self, scene: slicer.vtkMRMLScene) -> None:
         super().__init__(scene)
-        self.shown: Request | None = None
         self._randomTumors: dict[Circles, Tumor] = {}
 
     def preview(self) -> None:
@@ -79,21 +76,18 @@ class Logic(Workspace):
         request = self.request()
         outlines = self.synthesis.outlines(request) if request.tumors else None
         if outlines is not None:
-            self.shown = None
             self.display.showOutline(outlines)
         return outlines is not None
 
     def clearPreview(self) -> None:
-        if self.display.outline is not None:
-            self.shown = None
-            self.display.clearPreview()
+        self.display.clearPreview()
 
     def previewing(self) -> Task[None]:
         request = self.request()
         result = yield from self.synthesis.making(request)
         if self._isCurrent(request):
             self.display.showPreview(result)
-            self.shown = request
+            self.display.shown = request
             if not self.settings.modelChecksum:
                 self._noteModel()
 
@@ -104,6 +98,7 @@ class Logic(Workspace):
         if self.settings.keepDisplacement:
             displacement = yield Step(_("Computing the displacement"), result.displacement)
         self._requireScan(request)
+        self.display.keepAdjustedWindows()
         return self._show(addOutput(self.scene, result, self.parameters.volumes(), displacement), request)
 
     def exporting(self, directory: FilePath, overwrite: bool = False) -> Task[None]:
@@ -129,9 +124,7 @@ class Logic(Workspace):
     def growing(self, steps: int = 5) -> Task[Output]:
         request, selected = self.request(), self.circles.selected
         if selected is None or not request.tumors:
-            raise TumorSynthError(
-                _("A growth series needs circles. Place them, and set Drawn tumor to None.")
-            )
+            raise TumorSynthError(_("A growth series needs circles. Place them, and set Drawn tumor to None."))
         tumor = selected.tumor
         synthesizer, scan = yield from self.synthesis.preparing()
         results, series = synthesizer.grow(scan, tumor, steps=steps, mass_effect=request.massEffect), Series()
@@ -163,16 +156,12 @@ class Logic(Workspace):
                 "mass_effect": settings.massEffect,
                 "fill_missing": settings.fillMissing,
             }
-            batch = Batch(
-                hosts, out, count=count, seed=seed, layout=layout, synthesizer=synthesizer, **options
-            )
+            batch = Batch(hosts, out, count=count, seed=seed, layout=layout, synthesizer=synthesizer, **options)
             return batch.run(), count - len(batch.pending())
 
         cases, done = yield Step(_("Finding the scans"), plan)
         outcomes: list[Outcome] = []
-        step = partial(
-            Step, _("Making the data set"), partial(next, cases, None), total=count, afterCancel=cases.close
-        )
+        step = partial(Step, _("Making the data set"), partial(next, cases, None), total=count, afterCancel=cases.close)
         while outcome := (yield step(done=done + len(outcomes))):
             outcomes.append(outcome)
         return outcomes
@@ -190,7 +179,9 @@ class Logic(Workspace):
     def _show(self, output: Output, request: Request) -> Output:
         self.display.showOutput(output)
         self.circles.setVisible(False)
-        self.shown = request
+        if (drawing := self.parameters.reference("drawing")) is not None:
+            drawing.SetDisplayVisibility(False)
+        self.display.shown = request
         self._noteModel()
         return output
 

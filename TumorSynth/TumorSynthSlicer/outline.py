@@ -23,7 +23,6 @@ class Outline:
         self.models = addRegionModels(scene, "TumorSynth outline")
         for model in self.models:
             model.GetDisplayNode().SetVisibility3D(False)
-            model.GetDisplayNode().SetSliceIntersectionThickness(2)
 
     def draw(self, labelVolumes: Sequence[Volume]) -> None:
         parts = [labels.part(bounding_box(labels.array)) for labels in labelVolumes if labels.array.any()]

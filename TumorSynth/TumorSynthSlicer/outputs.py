@@ -75,15 +75,16 @@ def addOutput(
 def fillVolumes(result: "Result", sources: VolumeNodes, volumes: VolumeNodes) -> None:
     """Each on the grid and under the transform of its source."""
     for contrast, node in volumes.items():
-        node.SetAndObserveTransformNodeID(
-            (sources.get(contrast) or _reference(result, sources)).GetTransformNodeID()
-        )
+        node.SetAndObserveTransformNodeID((sources.get(contrast) or _reference(result, sources)).GetTransformNodeID())
         writeVolume(node, result.volumes[contrast])
         node.SetAttribute(CONTRAST_ATTRIBUTE, contrast)
         node.SetAttribute("TumorSynth.Estimated", str(contrast not in sources).lower())
         _markSynthetic(node)
         if contrast in sources:
             copyWindow(sources[contrast], node)
+        elif (display := node.GetDisplayNode()).GetAutoWindowLevel():
+            display.AutoWindowLevelOff()
+            display.SetWindowLevelMinMax(*np.percentile(result.volumes[contrast].array[::3, ::3, ::3], [0, 99.98]))
 
 
 def fillSegmentation(result: "Result", volumes: VolumeNodes, node: slicer.vtkMRMLSegmentationNode) -> None:
@@ -98,18 +99,14 @@ def fillSegmentation(result: "Result", volumes: VolumeNodes, node: slicer.vtkMRM
         ),
     )
     writeLabels(node, result.labels, reference)
-    node.GetSegmentation().CreateRepresentation(
-        slicer.vtkSegmentationConverter.GetClosedSurfaceRepresentationName()
-    )
+    node.GetSegmentation().CreateRepresentation(slicer.vtkSegmentationConverter.GetClosedSurfaceRepresentationName())
     node.SetAttribute("TumorSynth.Record", json.dumps(result.record))
     _markSynthetic(node)
 
 
 def _reference(result: "Result", nodes: VolumeNodes) -> slicer.vtkMRMLScalarVolumeNode:
     """A node that lies on the grid of the labels."""
-    return next(
-        nodes[contrast] for contrast in nodes if result.volumes[contrast].grid.matches(result.labels.grid)
-    )
+    return next(nodes[contrast] for contrast in nodes if result.volumes[contrast].grid.matches(result.labels.grid))
 
 
 def _markSynthetic(node: slicer.vtkMRMLNode) -> None:

@@ -7,17 +7,15 @@ import slicer
 from .segmentations import COLORS, NESTED_LABELS
 
 
-def addScratchNode(
-    scene: slicer.vtkMRMLScene, node: Any, display: slicer.vtkMRMLDisplayNode, name: str
-) -> Any:
+def addScratchNode(scene: slicer.vtkMRMLScene, node: Any, display: slicer.vtkMRMLDisplayNode, name: str) -> Any:
     for part in (display, node):
         part.SetName(name)
         part.HideFromEditorsOn()
         part.SaveWithSceneOff()
         part.SelectableOff()
-        scene.AddNode(part)
-    node.SetAndObserveDisplayNodeID(display.GetID())
-    return node
+    # Linked first, or the Markups module would give the node a second display node.
+    node.SetAndObserveDisplayNodeID(scene.AddNode(display).GetID())
+    return scene.AddNode(node)
 
 
 def addRegionModels(scene: slicer.vtkMRMLScene, name: str) -> list[slicer.vtkMRMLModelNode]:

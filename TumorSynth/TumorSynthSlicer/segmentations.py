@@ -55,9 +55,7 @@ def styleTumorSegments(display: slicer.vtkMRMLSegmentationDisplayNode) -> None:
         display.SetSegmentOpacity3D(LABEL_NAMES[label], opacity)
 
 
-def writeLabels(
-    node: slicer.vtkMRMLSegmentationNode, labels: Volume, frame: slicer.vtkMRMLVolumeNode
-) -> None:
+def writeLabels(node: slicer.vtkMRMLSegmentationNode, labels: Volume, frame: slicer.vtkMRMLVolumeNode) -> None:
     """Fills the segments that `addTumorSegments` made, for use under the transform of `frame`."""
     box = bounding_box(labels.array) if labels.array.any() else (slice(0, 1),) * 3
     image = slicer.vtkOrientedImageData()

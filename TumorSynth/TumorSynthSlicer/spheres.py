@@ -18,6 +18,7 @@ class Spheres:
             source.SetPhiResolution(32)
             model.SetPolyDataConnection(source.GetOutputPort())
             model.GetDisplayNode().SetOpacity(opacity)
+            model.GetDisplayNode().SetSliceIntersectionThickness(2)
 
     def show(self, tumor: Tumor, visible: bool) -> None:
         for source, model, radius_mm in zip(self._sources, self.models, tumor.radii, strict=True):

@@ -90,8 +90,7 @@ class Synthesis:
         # Only the tumor that is being dragged changes.
         keys = [replace(request, tumors=(tumor,)) for tumor in request.tumors]
         self._outlines = {
-            key: self._outlines.get(key)
-            or self.synthesizer.outline(scan, *key.tumors, mass_effect=key.massEffect)
+            key: self._outlines.get(key) or self.synthesizer.outline(scan, *key.tumors, mass_effect=key.massEffect)
             for key in keys
         }
         return [self._outlines[key] for key in keys]

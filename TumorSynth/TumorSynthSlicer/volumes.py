@@ -58,7 +58,7 @@ def writeVolume(node: slicer.vtkMRMLVolumeNode, volume: Volume) -> None:
 def copyWindow(source: slicer.vtkMRMLScalarVolumeNode, target: slicer.vtkMRMLScalarVolumeNode) -> None:
     """Shows `target` with the window, level and colors of `source`, so that only the tumor differs."""
     original, display = source.GetDisplayNode(), target.GetDisplayNode()
-    if original is not None:
+    if original is not None and display is not None:
         display.AutoWindowLevelOff()
         display.SetWindowLevel(original.GetWindow(), original.GetLevel())
         display.SetAndObserveColorNodeID(original.GetColorNodeID())

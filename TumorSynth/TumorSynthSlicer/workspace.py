@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+import vtk
 from slicer.util import VTKObservationMixin
 
 from TumorSynthLib import Tumor, TumorSynthError
@@ -31,6 +32,7 @@ ROLE_CLASSES = {
     "drawing": (_SEGMENTATION,),
 }
 _INPUT_EVENTS = (
+    vtk.vtkCommand.ModifiedEvent,
     slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
     slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
     slicer.vtkSegmentation.SourceRepresentationModified,

@@ -12,14 +12,14 @@ from TumorSynthLib import TumorSynthError
 from TumorSynthLib.errors import first_line
 
 RESOURCES = Path(__file__).parents[2] / "Resources"
-_TORCH_VERSION = ">=2.2"
+TORCH_VERSION = ">=2.2"
 
 
 @cache
 def ensureEngine() -> None:
     """Raises if the user declines, and then asks again at the next call."""
     # torch comes first: pip would otherwise pull in a build that may not fit the graphics driver.
-    if not slicer.packaging.pip_check("torch" + _TORCH_VERSION):
+    if not slicer.packaging.pip_check("torch" + TORCH_VERSION):
         _installTorch()
     ensurePackages(slicer.packaging.load_requirements(RESOURCES / "requirements.txt"))
 
@@ -36,15 +36,11 @@ def ensurePackages(requirements: object) -> None:
 
 def _installTorch() -> None:
     if not hasattr(slicer.modules, "pytorchutils"):
-        raise TumorSynthError(
-            _(
-                "TumorSynth needs PyTorch. Install the PyTorch extension in the Extensions Manager."
-            )
-        )
+        raise TumorSynthError(_("TumorSynth needs PyTorch. Install the PyTorch extension in the Extensions Manager."))
     from PyTorchUtils import PyTorchUtilsLogic
 
     try:
-        torch = PyTorchUtilsLogic().installTorch(askConfirmation=True, torchVersionRequirement=_TORCH_VERSION)
+        torch = PyTorchUtilsLogic().installTorch(askConfirmation=True, torchVersionRequirement=TORCH_VERSION)
     except CalledProcessError as error:
         raise TumorSynthError(_failed(error)) from error
     if torch is None:

@@ -61,6 +61,11 @@ class Panel(VTKObservationMixin):
         """Whether the panel and the views have caught up with every change."""
         return not (self.runner.jobs or self._timer.active or self._refreshing)
 
+    @property
+    def _dragging(self) -> bool:
+        onSlider = bool(qt.QApplication.mouseButtons() & qt.Qt.LeftButton)
+        return onSlider or any(circles.dragging for circles in self.logic.circles)
+
     def enter(self) -> None:
         self._entered = True
         self._volumesLoaded = not self.logic.parameters.volumes()
@@ -142,13 +147,8 @@ class Panel(VTKObservationMixin):
         except TumorSynthError as missing:
             logic.clearPreview()
             return str(missing)
-        if (
-            self._entered
-            and self.ui.previewCheckBox.checked
-            and not self._declined
-            and request != logic.shown
-        ):
-            if qt.QApplication.mouseButtons() & qt.Qt.LeftButton:
+        if self._entered and self.ui.previewCheckBox.checked and not self._declined and request != logic.display.shown:
+            if self._dragging:
                 self._outline(request)
                 self._timer.start(_RELEASE_POLL_MS)
             elif request != self._attempted and not self.runner.jobs:
@@ -172,9 +172,7 @@ class Panel(VTKObservationMixin):
         except TumorSynthError:
             self._declined = True
             raise
-        self.runner.start(
-            Job(self.logic.previewing(), self._onPreviewed, self._onPreviewFailed, isPreview=True)
-        )
+        self.runner.start(Job(self.logic.previewing(), self._onPreviewed, self._onPreviewFailed, isPreview=True))
 
     def _onPreviewed(self, _none: None) -> None:
         self._attempted = None
@@ -198,7 +196,7 @@ class Panel(VTKObservationMixin):
     def _onSceneClosing(self, *_args: Any) -> None:
         self.runner.cancel()
         self._tumorSection.endPlacing()
-        self._attempted = self.logic.shown = None
+        self._attempted = None
         self.status.tell()
 
     @vtk.calldata_type(vtk.VTK_OBJECT)

@@ -68,9 +68,7 @@ class ResultSection:
 
         def describe(outcomes: list[Any]) -> str:
             failed = [outcome for outcome in outcomes if outcome.error]
-            message = _("{done} of {count} cases are in {out}.").format(
-                done=count - len(failed), count=count, out=out
-            )
+            message = _("{done} of {count} cases are in {out}.").format(done=count - len(failed), count=count, out=out)
             if failed:
                 raise TumorSynthError(f"{message} {failed[0].host}: {failed[0].error}")
             return message

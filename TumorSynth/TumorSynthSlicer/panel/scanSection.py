@@ -48,11 +48,7 @@ class ScanSection:
         ui.modelComboBox.currentIndex = ui.modelComboBox.findText(str(synthesis.model))
         ui.modelFileLabel.text = "" if synthesis.modelFile is None else synthesis.modelFile.name
         ui.modelFileLabel.visible = synthesis.modelFile is not None
-        device = (
-            _("not chosen yet")
-            if synthesis.synthesizer is None
-            else str(synthesis.synthesizer.device).upper()
-        )
+        device = _("not chosen yet") if synthesis.synthesizer is None else str(synthesis.synthesizer.device).upper()
         ui.deviceLabel.text = _("Device: {device}").format(device=device)
 
     def _onNodeChosen(self, role: str, node: slicer.vtkMRMLNode | None) -> None:

@@ -25,9 +25,7 @@ class TumorSection:
         self._volumeLabels = [getattr(ui, f"{name}VolumeLabel") for name in HANDLES[1:]]
         for index, (name, label) in enumerate(zip(HANDLES[1:], NESTED_LABELS, strict=True)):
             color = qt.QColor.fromRgbF(*COLORS[label]).name()
-            getattr(
-                ui, f"{name}Label"
-            ).styleSheet = f"border: none; border-left: 6px solid {color}; padding-left: 2px"
+            getattr(ui, f"{name}Label").styleSheet = f"border: none; border-left: 6px solid {color}; padding-left: 2px"
             self._sliders[index].maximum = MAX_RADIUS_MM
             connect(self._sliders[index], "valueChanged(double)", partial(self._onRadius, index))
         titles = {

@@ -1,0 +1,71 @@
+"""A new user's first minute: sample, Place, drag, Apply, compare, Export."""
+
+import sys
+
+import numpy as np
+import slicer
+
+CENTER = np.array((-25, 10, 20))
+
+
+def run(user):
+    user.open_module()
+    ui = user.ui
+    assert "torch" not in sys.modules
+    assert "Choose a scan" in user.message
+    user.click("sampleButton")
+    source = ui.t1Selector.currentNode()
+    original = user.voxels(source)
+
+    circles = user.place("Green", CENTER)
+    assert np.allclose(circles.tumor.center, CENTER, atol=1)
+    assert not ui.placeButton.checked and not user.panel.status.isError, user.message
+    assert (user.voxels() != original).any() and ui.deviceLabel.text in ("Device: CPU", "Device: CUDA")
+    nodes = slicer.mrmlScene.GetNumberOfNodes()
+
+    painted, outline = user.voxels(), user.logic.display.outline.models[0]
+    bounds, center = outline.GetPolyData().GetBounds(), np.array(circles.tumor.center)
+    target = center + (user.grab("Yellow", circles, 1) - center) * 16 / 28
+    user.drag_to("Yellow", target)
+    user.pause(0.3)
+    assert abs(ui.outerSlider.value - 16) < 1 and ui.coreSlider.value == ui.outerSlider.value
+    assert outline.GetPolyData().GetBounds() != bounds
+    assert (user.voxels() == painted).all() and not user.panel.runner.jobs
+    user.release("Yellow", target)
+    assert (user.voxels() != painted).any()
+
+    ui.outerSlider.value = 22
+    user.settle()
+    assert abs(np.linalg.norm(circles.node.GetNthControlPointPositionWorld(1) - center) - 22) < 0.01
+    assert ui.outerVolumeLabel.text == "44.6 mL"
+    for change in (lambda: user.click("variationButton"), lambda: ui.prominenceSlider.setValue(1.5)):
+        painted = user.voxels()
+        change()
+        user.settle()
+        assert (user.voxels() != painted).any()
+    assert ui.seedEdit.text == str(circles.tumor.seed)
+    ui.presetComboBox.currentIndex = ui.presetComboBox.findText("Small lesion")
+    user.settle()
+    assert circles.tumor.radii == (10, 6, 3)
+    assert slicer.mrmlScene.GetNumberOfNodes() == nodes
+
+    second = user.place("Red", (28, -20, 30))
+    assert ui.tumorComboBox.count == 2 and second is not circles
+    user.click("removeButton")
+    assert list(user.logic.circles) == [circles]
+
+    previewed = user.voxels()
+    user.click("applyButton")
+    assert user.background.GetName() == "Synthetic T1" and (user.voxels() == previewed).all()
+    assert user.count("vtkMRMLScalarVolumeNode") == 2 and user.count("vtkMRMLSegmentationNode") == 1
+    user.click("originalButton")
+    assert user.background is source and (user.voxels() == original).all()
+    user.click("originalButton")
+    assert user.background is not source
+
+    for expected in ("Exported", "exists"):
+        user.answer_dialog(user.folder)
+        user.click("exportButton")
+        assert expected in user.message, user.message
+    exported = slicer.util.loadVolume(str(user.folder / "t1.nii.gz"))
+    assert (user.voxels(exported) == previewed).all()
