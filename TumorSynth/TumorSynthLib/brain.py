@@ -5,7 +5,8 @@ import torch
 from scipy import ndimage
 
 from .errors import TumorSynthError
-from .resampling import resample_volume
+from .model import quiet_torchscript, run_traced
+from .resampling import resample, resample_volume
 from .tensors import to_array
 from .volume import Volume, bounding_box
 
@@ -29,22 +30,35 @@ def find_brain(volume: Volume) -> Volume:
 
 
 def _under_the_skull(volume: Volume) -> Volume:
+    """deepbet's two networks: one finds the brain in the whole image, and one outlines it in that box.
+
+    They are called directly, because deepbet's own driver fails on torch 2.2 with NumPy 2.
+    """
     from deepbet import BrainExtraction
+    from deepbet.utils import normalize
 
-    from .model import quiet_torchscript
-
-    # deepbet picks nearest voxels, so thick slices are first interpolated.
-    grid = volume.grid.isotropic()
     with quiet_torchscript():
-        extraction = BrainExtraction(no_gpu=not torch.cuda.is_available())
-    try:
-        with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-            brain = extraction.run_model(to_array(resample_volume(volume, grid)).copy()) > 0.5
-    except (AssertionError, ValueError, RuntimeError) as error:  # How deepbet says that it found nothing.
-        raise TumorSynthError("No brain was found in the scan; if it holds one, give a brain mask.") from error
-    parts, _ = ndimage.label(brain)
-    largest = parts == np.bincount(parts[brain], minlength=2).argmax()
-    return Volume(_filled(largest & brain), grid.affine)
+        networks = BrainExtraction(no_gpu=not torch.cuda.is_available())
+    device = next(networks.model.parameters()).device
+    grid = volume.grid.isotropic()
+    head = resample_volume(volume, grid)
+    low, high = np.quantile(to_array(head[::2, ::2, ::2]), [0.005, 0.995]).tolist()
+    box = tuple(slice(0, size) for size in grid.shape)
+    for network, side in ((networks.bbox_model, 128), (networks.model, 256)):
+        step = np.array([line.stop - line.start for line in box]) / side
+        cube = grid.lattice([line.start for line in box] + (step - 1) / 2, side, step)
+        image = normalize(resample(head, grid, cube), low, high).to(device)
+        parts, found = ndimage.label(to_array(resample(run_traced(network, image[None, None])[0, 1], cube, grid) > 0.5))
+        if not found:
+            raise TumorSynthError("No brain was found in the scan; if it holds one, give a brain mask.")
+        brain = parts == np.bincount(parts[parts > 0]).argmax()
+        tight = bounding_box(brain)
+        margins = [round(0.1 * (line.stop - line.start)) for line in tight]
+        box = tuple(
+            slice(max(line.start - margin, 0), min(line.stop + margin, size))
+            for line, margin, size in zip(tight, margins, grid.shape, strict=True)
+        )
+    return Volume(_filled(brain[box]), grid.part(box).affine)
 
 
 def _filled(mask: np.ndarray) -> np.ndarray:

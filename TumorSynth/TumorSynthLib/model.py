@@ -31,6 +31,12 @@ def quiet_torchscript() -> Iterator[None]:
         yield
 
 
+def run_traced(module: Network, *inputs: torch.Tensor) -> torch.Tensor:
+    # The optimizer would profile and recompile for each new box size, which costs more than it gains.
+    with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+        return module(*inputs)
+
+
 class Model:
     """A shipped model by name, or a model file. A model file is code: open only those that you trust."""
 
@@ -59,14 +65,7 @@ class Model:
         for weight in module.parameters():
             if weight.ndim == 5:
                 weight.data = weight.data.contiguous(memory_format=torch.channels_last_3d)
-
-        def run(*inputs: torch.Tensor) -> torch.Tensor:
-            # The optimizer would profile and recompile for each new box size, which costs more than it gains.
-            with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-                output: torch.Tensor = module(*(tensor.to(device, dtype) for tensor in inputs))
-                return output
-
-        return run
+        return lambda *inputs: run_traced(module, *(tensor.to(device, dtype) for tensor in inputs))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
