@@ -63,7 +63,7 @@ class Circles(VTKObservationMixin):
         self._settings = settings
         self._onChange = onChange
         self._directions = _spreadIn(np.eye(3)[:2] * [[-1], [1]])
-        self._writing = self.dragging = False
+        self._writing = self.dragging = self.centerWasDragged = False
         self._write()
         for event in (node.PointModifiedEvent, node.PointRemovedEvent, node.TransformModifiedEvent):
             self.addObserver(node, event, self._onPointsChanged)
@@ -129,6 +129,7 @@ class Circles(VTKObservationMixin):
         points = np.array([node.GetNthControlPointPositionWorld(index) for index in range(len(HANDLES))])
         moved = np.flatnonzero(np.linalg.norm(points - self._positions(), axis=1) > _MOVED_MM).tolist()
         if 0 in moved:
+            self.centerWasDragged = self.dragging
             self.update(center=points[0])
         elif moved:
             offset = points[moved[0]] - points[0]

@@ -41,4 +41,6 @@ class Series:
                 browser.AddProxyNode(node, sequence, False)
             browser.SetPlaybackRateFps(2)
             browser.SelectLastItem()
+        # Each step replaces the segments, and with them their own opacities.
+        output.segmentation.GetDisplayNode().SetOpacity3D(0.4)
         return replace(output, browser=browser)

@@ -49,6 +49,12 @@ def run(user):
     assert circles.tumor.radii == (10, 6, 3)
     assert slicer.mrmlScene.GetNumberOfNodes() == nodes
 
+    target = user.grab("Red", circles, 0) + np.array((-6, 0, 0))
+    user.drag_to("Red", target)
+    user.release("Red", target)
+    assert np.allclose(circles.tumor.center, target, atol=1)
+    assert abs(user.slice_widget("Yellow").mrmlSliceNode().GetSliceToRAS().GetElement(0, 3) - target[0]) < 1
+
     second = user.place("Red", (28, -20, 30))
     assert ui.tumorComboBox.count == 2 and second is not circles
     user.click("removeButton")

@@ -48,7 +48,7 @@ def _installTorch() -> None:
 
 
 def _declined() -> str:
-    return _("Some Python packages are missing. You can still place circles; press Apply to be asked again.")
+    return _("Some Python packages are missing. You can still place circles. Apply and Load sample ask again.")
 
 
 def _failed(error: Exception) -> str:

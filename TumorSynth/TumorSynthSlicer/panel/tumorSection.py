@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from TumorSynthLib.tumor import MAX_PROMINENCE, MAX_RADIUS_MM, PRESETS, ball_volume_mm3
 
 from ..circleList import Placement
-from ..circles import HANDLES, newSeed
+from ..circles import HANDLES, Circles, newSeed
 from ..logic import Logic
 from ..segmentations import COLORS, NESTED_LABELS
 from .scanSection import Connect
@@ -65,6 +65,7 @@ class TumorSection:
             self.endPlacing()
         ui, everyCircles, settings = self._ui, self._logic.circles, self._logic.settings
         selected = None if self._drawing else everyCircles.selected
+        self._followDraggedCenter(selected)
         ui.placeButton.checked = self.placement is not None
         names = [circles.node.GetName() for circles in everyCircles]
         if names != [ui.tumorComboBox.itemText(index) for index in range(ui.tumorComboBox.count)]:
@@ -105,6 +106,12 @@ class TumorSection:
     @property
     def _presetRadii(self) -> tuple[float, float, float]:
         return PRESETS[self._ui.presetComboBox.currentData or next(iter(PRESETS))]
+
+    def _followDraggedCenter(self, circles: Circles | None) -> None:
+        """On release the slices pass through the center again, so that every view shows the handles."""
+        if circles is not None and circles.centerWasDragged and not circles.dragging:
+            circles.centerWasDragged = False
+            self._logic.display.centerViews(circles.tumor.center)
 
     def _onPlace(self, pressed: bool) -> None:
         self.endPlacing()
