@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("--minutes", type=at_least(0.0), default=120, help="for the whole run (default 120)")
     train.add_argument("--steps", type=at_least(1), help="stop each network after this many steps")
     train.add_argument("--width", type=at_least(2), default=16, help="channels of the first layers (default 16)")
-    train.add_argument("--batch-size", type=at_least(1), help="for each process (default 2)")
+    train.add_argument("--batch-size", type=at_least(1), help="for each process (default: sized for a CPU)")
     train.add_argument("--validate-every", type=at_least(1), default=250, metavar="STEPS")
     train.add_argument("--workers", type=at_least(0), help="data processes (default 0 on a CPU, 8 with CUDA)")
     train.add_argument("--seed", type=at_least(0), default=0)

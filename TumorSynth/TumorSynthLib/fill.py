@@ -6,18 +6,33 @@ import numpy as np
 import torch
 
 from .contrasts import CONTRASTS
+from .filters import blur, blur_within
 from .resampling import resample, resample_volume
 from .scan import Scan
 from .tensors import Network, channels_last, to_array
 from .volume import Volume
 
 ESTIMATED_MEDIAN = 500
+STRIDE = 6
 
 
-def estimated(network: Network, images: torch.Tensor, brain: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
-    """All four normalized contrasts, for a batch of `Anatomy.images`, `brain` and `present`."""
-    image = channels_last(torch.cat([2 * images, brain[:, None]], 1))
-    return network(image, present).float() * brain[:, None]
+def surroundings(images: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:
+    """What a small window cannot tell the network, from every STRIDE-th voxel of `Anatomy.images` and `healthy`.
+
+    The channels are each contrast's coil shading, the depth below the surface, and the place in the brain.
+    """
+    lines = [torch.linspace(-1.5, 1.5, size) for size in healthy.shape]
+    side, front, height = torch.meshgrid(*lines, indexing="ij")
+    depth = 4 * blur(healthy.float(), 1.5) - 3
+    shading = blur_within(images.clamp(-0.4, 0.4), healthy, 3)
+    return torch.cat([shading, torch.stack([depth, 2 * side.abs() - 1, front, height])])
+
+
+def fill_input(images: torch.Tensor, brain: torch.Tensor, around: torch.Tensor, given: torch.Tensor) -> torch.Tensor:
+    """The network's image, without a batch axis. `around` is `surroundings` on the same grid."""
+    given = given.view(-1, 1, 1, 1)
+    flattened, shading = 3 * (images - around[:4]) * given, 5 * around[:4] * given
+    return torch.cat([flattened, shading, around[4:], brain[None]]).mul_(brain)
 
 
 def with_all_contrasts(scan: Scan, network: Network, black_levels: Mapping[str, float]) -> Scan:
@@ -29,7 +44,12 @@ def with_all_contrasts(scan: Scan, network: Network, black_levels: Mapping[str, 
     missing = [contrast for contrast in CONTRASTS if contrast not in volumes]
     if not missing:
         return scan
-    images = estimated(network, anatomy.images[None], anatomy.brain[None], anatomy.present[None])[0].cpu()
+    coarse = surroundings(
+        anatomy.images[:, ::STRIDE, ::STRIDE, ::STRIDE], anatomy.healthy[::STRIDE, ::STRIDE, ::STRIDE]
+    )
+    around = resample(coarse, anatomy.grid.lattice(0, coarse.shape[1:], STRIDE), anatomy.grid)
+    image = fill_input(anatomy.images, anatomy.brain, around, anatomy.present)
+    images = network(channels_last(image[None]), anatomy.present[None])[0].cpu().float() * anatomy.brain
     native = scan.reference.canonical().grid
     box = native.box_covering(anatomy.grid)
     brain = resample_volume(scan.brain_mask, native.part(box)) > 0.5

@@ -126,8 +126,7 @@ class Synthesizer:
 
     @cached_property
     def _fill(self) -> Network:
-        network = self.model.network("fill", self.device, self.dtype)
-        return lambda *inputs: network(*inputs).cpu()
+        return self.model.network("fill", self.device, self.dtype)
 
     def _shaped(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> _Focus:
         ground_on = partial(_ground_on, scan, tumor, displacement)

@@ -1,7 +1,7 @@
 """The prepared data set: one folder of memory-mapped arrays per case."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ class Case:
     """One prepared case. Arrays are opened on each use, so any number of cases fits in memory."""
 
     folder: Path
+    _grids: dict[str, Grid] = field(default_factory=dict, compare=False)
 
     @cached_property
     def facts(self) -> dict[str, Any]:
@@ -39,7 +40,9 @@ class Case:
         return np.load(self.folder / f"{name}.npy", mmap_mode="r")
 
     def grid(self, name: str) -> Grid:
-        return Grid(self.array(name).shape[-3:], np.array(self.facts["affines"][name]))
+        if name not in self._grids:
+            self._grids[name] = Grid(self.array(name).shape[-3:], np.array(self.facts["affines"][name]))
+        return self._grids[name]
 
     def on(self, name: str, target: Grid) -> torch.Tensor:
         """An array's values on `target`, reading only what that needs."""

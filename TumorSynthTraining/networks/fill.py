@@ -7,16 +7,16 @@ from .blocks import UNet, activate, conv, upsample
 
 
 class FillNetwork(nn.Module):
-    """Normalized contrasts, 0 where absent, and the brain mask in; all four contrasts out."""
+    """Takes `TumorSynthLib.fill.fill_input` and which contrasts are given. Returns all four, normalized."""
 
     def __init__(self, width: int = 16) -> None:
         super().__init__()
-        self.fine = conv(5, width)
+        self.fine = conv(13, width)
         self.down = conv(width, 2 * width, 2, stride=2)
-        self.body = UNet([2 * width, 3 * width, 4 * width], context=4, noise=0)
+        self.body = UNet([2 * width, 4 * width], context=4, noise=0)
         self.up = conv(2 * width, width, 1, gain=0.7)
-        self.mix = conv(width, width, 1)
-        self.out = conv(width, 4, 1, gain=0.1)
+        self.mix = conv(width, 2 * width, 1)
+        self.out = conv(2 * width, 4, 1, gain=0.1)
 
     def forward(self, image: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
         fine = activate(self.fine(image))
