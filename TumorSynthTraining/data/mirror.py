@@ -59,11 +59,12 @@ def without_halo(images: torch.Tensor, tumor: torch.Tensor, brain: torch.Tensor)
     """
     distance = torch.from_numpy(ndimage.distance_transform_edt(~to_array(tumor))).float()
     far = brain & (distance > 4) & (distance <= 8)
-    normal = blur_within(images, far, 6) * (blur(far.float(), 6) > 1e-4)
-    # Only a change toward the tumor's own intensity is glow. The rest is anatomy, and stays.
-    toward = (blur_within(images, tumor, 4) - normal).sign()
+    normal = blur_within(images.clamp(-0.3, 0.3), far, 6) * (blur(far.float(), 6) > 1e-4)
+    # Glow is part of the way toward the tumor's own intensity. Any other difference is anatomy, and stays:
+    # edema ends in white matter, which is brighter on T1 than the tissues farther out.
+    most = 0.6 * (blur_within(images, tumor, 3) - normal)
     for inner, outer in ((0, 1.1), (1.1, 1.8), (1.8, 2.5), (2.5, 3.3), (3.3, 4)):
         shell = brain & (distance > inner) & (distance <= outer)
-        glow = ((blur_within(images, shell, 4) - normal) * toward).clamp_min(0) * toward
+        glow = (blur_within(images, shell, 4) - normal).clamp(most.clamp_max(0), most.clamp_min(0))
         images = torch.where(shell, images - glow, images)
     return images
