@@ -54,6 +54,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthSlicer/display.py
   TumorSynthSlicer/growth.py
   TumorSynthSlicer/logic.py
+  TumorSynthSlicer/lookup.py
   TumorSynthSlicer/outline.py
   TumorSynthSlicer/outputs.py
   TumorSynthSlicer/panel/__init__.py

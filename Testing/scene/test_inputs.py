@@ -122,3 +122,14 @@ def test_a_brain_mask_and_an_existing_tumor_are_respected(application, logic, t1
     labels = application.exported_labels(logic.synthesize().segmentation)
     assert (labels[old] == 3).all()
     assert labels[~old].any() and not labels[~brain].any()
+
+
+def test_a_deleted_volume_is_freed(application, logic):
+    freed = []
+    node = application.add_volume("T1", TINY)
+    node.AddObserver("DeleteEvent", lambda *_: freed.append(True))
+    logic.guessScan()
+    application.scene.RemoveNode(node)
+    logic.setScan()
+    del node
+    assert freed

@@ -7,6 +7,7 @@ import slicer
 from TumorSynthLib import Tumor, TumorSynthError
 
 from .circles import Circles, holdsCircles, readCircles
+from .lookup import nodesOfClass
 from .records import Settings
 from .scratch import addScratchNode, removeWithDisplay
 from .translation import tr as _
@@ -44,7 +45,7 @@ class CircleList:
                 self.remove(circles)
         brought, self.problems = None, []
         known = [circles.node for circles in self]
-        for node in self._scene.GetNodesByClass(_POINT_LIST):
+        for node in nodesOfClass(self._scene, _POINT_LIST):
             if node not in known and holdsCircles(node):
                 try:
                     tumor, settings = readCircles(node)

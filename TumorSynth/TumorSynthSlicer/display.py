@@ -9,6 +9,7 @@ from slicer.util import VTKObservationMixin
 from TumorSynthLib import Volume
 from TumorSynthLib.contrasts import CONTRAST_TITLES, CONTRASTS
 
+from .lookup import nodesOfClass
 from .outline import Outline
 from .outputs import Output, VolumeNodes, fillVolumes
 from .parameters import CONTRAST_ATTRIBUTE, Parameters
@@ -115,7 +116,7 @@ class Display(VTKObservationMixin):
 
     def centerViews(self, center_ras: Sequence[float]) -> None:
         """Moves each slice through the point, without panning."""
-        for sliceNode in self._scene.GetNodesByClass("vtkMRMLSliceNode"):
+        for sliceNode in nodesOfClass(self._scene, "vtkMRMLSliceNode"):
             sliceNode.JumpSliceByOffsetting(*center_ras)
 
     def _endPreview(self) -> None:
@@ -134,7 +135,7 @@ class Display(VTKObservationMixin):
             applied.SetDisplayVisibility(self.outline is None and not self.showingOriginal)
 
     def _views(self) -> list[slicer.vtkMRMLSliceCompositeNode]:
-        return list(self._scene.GetNodesByClass("vtkMRMLSliceCompositeNode"))
+        return nodesOfClass(self._scene, "vtkMRMLSliceCompositeNode")
 
     def _contrastIn(self, view: slicer.vtkMRMLSliceCompositeNode) -> str | None:
         node = view.GetNodeReference("backgroundVolume")

@@ -7,6 +7,7 @@ import slicer
 from TumorSynthLib.contrasts import CONTRASTS, contrast_named_by
 
 from . import records
+from .lookup import nodesOfClass
 from .records import Settings
 
 MODULE_NAME = "TumorSynth"
@@ -62,7 +63,7 @@ def isInputVolume(node: slicer.vtkMRMLNode) -> bool:
 def plainlyNamedVolumes(scene: slicer.vtkMRMLScene) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
     """The loaded volumes by contrast. Two of one contrast may be two people's, and then none is chosen."""
     found: dict[str, slicer.vtkMRMLScalarVolumeNode] = {}
-    for node in scene.GetNodesByClass("vtkMRMLScalarVolumeNode"):
+    for node in nodesOfClass(scene, "vtkMRMLScalarVolumeNode"):
         if isInputVolume(node) and (contrast := contrast_named_by(node.GetName() or "")):
             if contrast in found:
                 return {}

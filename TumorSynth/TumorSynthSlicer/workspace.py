@@ -51,6 +51,8 @@ class Workspace(VTKObservationMixin):
         self.parameters = Parameters(scene)
         self.synthesis = Synthesis(self.parameters)
         self.display = Display(scene, self.parameters)
+        # Apart from the scene's, since a mixin lets go of its nodes only when all its observers are removed.
+        self._inputObservers = VTKObservationMixin()
         self._circles = CircleList(scene, self._changed)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self._changed)
@@ -61,6 +63,7 @@ class Workspace(VTKObservationMixin):
     def cleanup(self) -> None:
         """Takes the preview and the spheres out of the scene, and stops observing it."""
         self.removeObservers()
+        self._inputObservers.removeObservers()
         self.display.removeObservers()
         self.display.clearPreview()
         for circles in self._circles:
@@ -159,13 +162,10 @@ class Workspace(VTKObservationMixin):
         self.onChange()
 
     def _watchInputs(self, *_args: Any) -> None:
-        self.removeObservers(self._onInputChanged)
+        self._inputObservers.removeObservers()
         for node in {self.parameters.reference(role) for role in ROLE_CLASSES} - {None}:
             for event in _INPUT_EVENTS:
-                self.addObserver(node, event, self._onInputChanged)
-        self._changed()
-
-    def _onInputChanged(self, *_args: Any) -> None:
+                self._inputObservers.addObserver(node, event, self._changed)
         self._changed()
 
     def _onSceneClosed(self, *_args: Any) -> None:
