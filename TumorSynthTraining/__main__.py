@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from TumorSynthLib.arguments import Parser, add_model_options, at_least, run_command
+from TumorSynthLib.catalog import NETWORKS
 from TumorSynthLib.errors import TumorSynthError
 from TumorSynthLib.labels import SCHEMES
 
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("cache", type=Path, metavar="CACHE")
     train.add_argument("--out", required=True, type=Path, metavar="RUN")
     train.add_argument("--method", choices=["volumetric"], default="volumetric")
-    train.add_argument("--network", choices=["shape", "paint", "fill"], help="train only this one")
+    train.add_argument("--network", choices=NETWORKS, help="train only this one")
     train.add_argument("--minutes", type=at_least(0.0), default=120, help="for the whole run (default 120)")
     train.add_argument("--steps", type=at_least(1), help="stop each network after this many steps")
     train.add_argument("--width", type=at_least(2), default=16, help="channels of the first layers (default 16)")
@@ -42,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("run_folder", type=Path, metavar="RUN")
     export.add_argument("--cache", required=True, type=Path, help="the cache that the run trained on")
     export.add_argument("--out", required=True, type=Path, metavar="FILE.tsmodel")
+    export.add_argument("--last", nargs="+", default=[], choices=NETWORKS, help="take these from last.ckpt instead")
     export.add_argument("--overwrite", action="store_true")
     export.set_defaults(run=_export)
 
@@ -95,7 +97,7 @@ def _train(args: argparse.Namespace) -> None:
 def _export(args: argparse.Namespace) -> None:
     from .export import export
 
-    export(args.run_folder, args.cache, args.out, overwrite=args.overwrite)
+    export(args.run_folder, args.cache, args.out, last=args.last, overwrite=args.overwrite)
 
 
 def _realism(args: argparse.Namespace) -> None:

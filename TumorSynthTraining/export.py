@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,23 @@ _TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
 _TYPICAL_BLACK = {"flair": -1.15, "t1": -1.4, "t1c": -1.4, "t2": -0.55}
 
 
-def export(run: Path, cache: Path, out: Path, *, method: str = "volumetric", overwrite: bool = False) -> None:
+def export(
+    run: Path,
+    cache: Path,
+    out: Path,
+    *,
+    method: str = "volumetric",
+    last: Collection[str] = (),
+    overwrite: bool = False,
+) -> None:
     """The file appears only if each saved network matches its eager one, at two sizes other than the traced."""
     if out.exists() and not overwrite:
         raise TumorSynthError(f"{out} exists; choose another name, or give --overwrite.")
     cases = open_split(cache, "train")
-    states = {task: load_checkpoint(run / task.name / "best.ckpt") for task in METHODS[method]}
+    states = {
+        task: load_checkpoint(run / task.name / ("last.ckpt" if task.name in last else "best.ckpt"))
+        for task in METHODS[method]
+    }
     eager = {task: _eager(task, state) for task, state in states.items()}
     traces = {task.name: _traced(task, _eager(task, state)) for task, state in states.items()}
     manifest = {
@@ -45,7 +57,7 @@ def export(run: Path, cache: Path, out: Path, *, method: str = "volumetric", ove
         "training_data": {"with_images": sum(case.has_images for case in cases), "label_maps": len(cases)},
         "networks": {
             task.name: {"sha256": hashlib.sha256(traces[task.name]).hexdigest()}
-            | {key: state[key] for key in ("width", "step", "seconds", "validation_loss")}
+            | {key: state[key] for key in ("width", "step", "seconds")}
             for task, state in states.items()
         },
     } | _population(cases)

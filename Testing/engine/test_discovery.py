@@ -55,6 +55,11 @@ def test_bids_sessions_are_scans_of_one_patient(tmp_path):
     assert [(scan.patient, scan.contrasts) for scan in scans] == [("sub-01", ["flair", "t1", "t1c"])] * 2
 
 
+def test_a_subjects_folder_is_one_scan_but_a_flat_folder_is_many(tmp_path):
+    scans = find_scans(tree(tmp_path, ["c/5_t1.nii", "c/6_t2.nii", "a_t1.nii", "b_t2.nii"]))
+    assert [scan.contrasts for scan in scans] == [["t1"], ["t2"], ["t1", "t2"]]
+
+
 def test_two_files_for_one_contrast_are_refused(tmp_path):
     with pytest.raises(TumorSynthError, match="more than one t1"):
         find_scans(tree(tmp_path, ["c/t1.nii", "c/t1.nii.gz"]))[0].load()

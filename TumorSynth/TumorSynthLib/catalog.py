@@ -4,6 +4,7 @@ from pathlib import Path
 
 MODEL_SUFFIX = ".tsmodel"
 DEFAULT_MODEL = "volumetric"
+NETWORKS = ("shape", "paint", "fill")
 
 
 def shipped_models() -> dict[str, Path]:

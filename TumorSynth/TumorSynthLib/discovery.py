@@ -80,24 +80,29 @@ def find_scans(root: str | os.PathLike[str]) -> list[ScanFiles]:
 
 
 def _from_names(root: Path) -> list[ScanFiles]:
-    found: dict[tuple[Path, str], dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    folders: dict[Path, list[tuple[str, str, Path]]] = defaultdict(list)
     for path, name in _images(root):
         if named := role_of(name):
             role, prefix = named
             if name.startswith("VSD."):  # BraTS 2015 gives each file a folder.
-                found[path.parent.parent, ""][role].append(path)
+                folders[path.parent.parent].append(("", role, path))
             elif name.startswith("sub-"):  # BIDS: runs are scans of their own.
-                entities = "_".join(re.findall(r"(?:^|_)((?:sub|ses|run)-[a-zA-Z0-9]+)", name))
-                found[path.parent, entities][role].append(path)
+                entities = re.findall(r"(?:^|_)((?:sub|ses|run)-[a-zA-Z0-9]+)", name)
+                folders[path.parent].append(("_".join(entities), role, path))
             else:
-                found[path.parent, prefix][role].append(path)
-    # A segmentation or mask with a prefix of its own belongs to the one scan in its folder.
-    for folder, prefix in [key for key, roles in found.items() if not set(roles) & set(CONTRASTS)]:
-        hosts = [roles for key, roles in found.items() if key[0] == folder and set(roles) & set(CONTRASTS)]
-        if len(hosts) == 1:
-            for role, paths in found.pop((folder, prefix)).items():
-                hosts[0][role] += paths
-    return [ScanFiles(_scan_name(root, *key), dict(roles), _scheme_of(roles)) for key, roles in found.items()]
+                folders[path.parent].append((prefix, role, path))
+    scans = []
+    for folder, files in folders.items():
+        prefixes = {prefix for prefix, role, _ in files if role in CONTRASTS}
+        # A subject's folder is one scan whatever its files' prefixes, unless a role repeats.
+        single = len(prefixes) == 1 or (folder != root and len({role for _, role, _ in files}) == len(files))
+        found: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        for prefix, role, path in files:
+            found[min(prefixes, default=prefix) if single else prefix][role].append(path)
+        scans += [
+            ScanFiles(_scan_name(root, folder, key), dict(roles), _scheme_of(roles)) for key, roles in found.items()
+        ]
+    return scans
 
 
 def _images(root: Path) -> Iterator[tuple[Path, str]]:

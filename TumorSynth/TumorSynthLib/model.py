@@ -13,14 +13,13 @@ from typing import Any
 
 import torch
 
-from .catalog import shipped_models
+from .catalog import NETWORKS, shipped_models
 from .errors import TumorSynthError, first_line
 from .intensity import NORMALIZATION
 from .tensors import Network
 
 MODEL_VERSION = 1
 MANIFEST = "manifest.json"
-NETWORKS = ("shape", "paint", "fill")
 
 
 @contextmanager

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PLANES = {"axial": 2, "coronal": 1, "sagittal": 0}
 # In normalized intensity, from below fluid to above a bright tumor.
-_WINDOWS = {"flair": (-1.2, 1.6), "t1": (-1.3, 0.9), "t1c": (-1.3, 2.2), "t2": (-0.45, 1.15)}
+_WINDOWS = {"flair": (-1.2, 2.0), "t1": (-1.3, 0.9), "t1c": (-1.3, 2.2), "t2": (-0.45, 1.15)}
 _COLORS = np.array([(90, 200, 90), (255, 210, 60), (230, 70, 70)], np.uint8)
 
 

@@ -4,6 +4,7 @@ The shape network works in a cube of fixed size that spans twice the outer radiu
 cost is the same for every tumor, and a seed's shape scales smoothly while a radius is dragged.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -28,8 +29,7 @@ CELLS_PER_RADIUS = 16
 NOISE_SIGMAS = (1.0, 2.2, 5.0)
 ROUGHNESS_MM = 1.4
 RIM_MM = 2.0
-_LARGEST_DRIFT = 0.24  # In outer radii.
-_MOST_TILTS = 6
+_MOST_TILTS = 8
 
 GroundOn = Callable[[Grid], torch.Tensor]
 
@@ -80,15 +80,17 @@ def necrosis_field(fields: torch.Tensor, core: torch.Tensor, spacing_mm: ArrayLi
 
 def outline(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn) -> Volume:
     """The labels on the cube itself: quick, and without the finest detail."""
-    grid, _, fields, within = _sketch(network, tumor, axes, ground_on)
-    counts = _voxel_counts(tumor, grid)
-    return _nest(fields, counts, top_connected(fields[0], counts[0], within), grid)
+    cube, _, fields, within = _sketch(network, tumor, axes, ground_on)
+    whole, _ = _centered(fields[0], within, tumor, cube)
+    return _nest(fields, _voxel_counts(tumor, cube), whole, cube)
 
 
 def shape_labels(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn) -> Volume:
     """The labels on the lattice of `axes`. Each region has the volume of its ball."""
     cube, output, fields, within = _sketch(network, tumor, axes, ground_on)
-    roomy = top_connected(fields[0], round(1.25 * _voxel_counts(tumor, cube)[0]), within)
+    whole, field = _centered(fields[0], within, tumor, cube)
+    output[0] += F.avg_pool3d(to_tensor(field - fields[0])[None], 2)[0]
+    roomy = whole | top_connected(field, round(1.25 * _voxel_counts(tumor, cube)[0]), within)
     grid = axes.around(axes.box_covering(cube.part(bounding_box(roomy))), margin=1)
     ground = ground_on(grid)
     roughness = smooth_noise(stream(tumor.seed, "roughness"), (3, *grid.shape), ROUGHNESS_MM)
@@ -96,10 +98,8 @@ def shape_labels(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn
     # Interpolation fades to 0 past the cube's outermost cells, which would outrank everything.
     inside = resample(torch.ones(coarse.shape), coarse, grid) > 0.999
     fields = to_array(detailed(resample(output, coarse, grid), ground, roughness))
-    counts = _voxel_counts(tumor, grid)
-    whole = top_connected(fields[0], counts[0], to_array(is_open(ground) & inside))
-    _check_room(tumor, int(whole.sum()), counts[0])
-    return _nest(fields, counts, whole, grid)
+    whole, _ = _centered(fields[0], to_array(is_open(ground) & inside), tumor, grid, largest_drift=0.3)
+    return _nest(fields, _voxel_counts(tumor, grid), whole, grid)
 
 
 def _sketch(
@@ -108,23 +108,39 @@ def _sketch(
     """The cube, the network's output, the fields on the cube, and its open ground."""
     cube = shape_grid(axes, np.array(tumor.center), tumor.radii[0])
     ground = ground_on(cube)
-    within, count = to_array(is_open(ground)), _voxel_counts(tumor, cube)[0]
-    _check_room(tumor, np.count_nonzero(within) / 1.1, count)
     image, context = shape_inputs(ground, tumor.radii, stream(tumor.seed, "shape"))
     # torch sends one small float32 image through a slow convolution; a batch of two is several times faster.
     output = network(channels_last(image.expand(2, *image.shape)), context.expand(2, -1))[0].contiguous()
-    fields = detailed(F.interpolate(output[None], scale_factor=2, mode="trilinear")[0], ground, 0)
-    # Where anatomy draws the tumor off its center, tilt the field back.
-    for _ in range(_MOST_TILTS):
-        whole = top_connected(to_array(fields[0]), count, within)
-        drift = to_array(positions(CELLS))[:, whole].mean(1)
-        if (size := np.linalg.norm(drift)) <= _LARGEST_DRIFT:
-            break
-        # The slope is limited: against the skull there is no room, and no tilt would center it.
-        tilt = to_tensor(drift * min(1.5 * (size - 0.15), 0.25) / size)
-        output[0] -= torch.tensordot(tilt, positions(CELLS // 2), 1)
-        fields[0] -= torch.tensordot(tilt, positions(CELLS), 1)
+    fields = detailed(resample(output, cube.coarsened(2), cube), ground, 0)
+    within = np.pad(to_array(is_open(ground))[1:-1, 1:-1, 1:-1], 1)  # See `inside` above.
     return cube, output, to_array(fields), within
+
+
+def _centered(
+    field: np.ndarray, within: np.ndarray, tumor: Tumor, grid: Grid, largest_drift: float = 0.24
+) -> tuple[np.ndarray, np.ndarray]:
+    """The whole tumor, and its field: tilted back while anatomy draws it more than `largest_drift` radii away.
+
+    The tilt is limited, since against the skull there is no room and none would center it.
+    """
+    count = _voxel_counts(tumor, grid)[0]
+    if np.count_nonzero(within) < count:
+        raise TumorSynthError(
+            f"An outer radius of {tumor.radii[0]:g} mm is too large for the brain tissue around this center; "
+            "reduce it, or move the center into solid tissue."
+        )
+    lines = zip(grid.shape, grid.to_index(tumor.center), grid.spacing_mm / tumor.radii[0], strict=True)
+    offsets = np.ix_(*(((np.arange(size) - middle) * unit).astype(np.float32) for size, middle, unit in lines))
+    tried = []
+    for _ in range(_MOST_TILTS):
+        whole = top_connected(field, count, within)
+        drift = [float(np.broadcast_to(offset, grid.shape)[whole].mean()) for offset in offsets]
+        tried.append((size := math.hypot(*drift), whole, field))
+        if size <= largest_drift:
+            break
+        slope = min(1.5 * (size - 0.15), 0.25) / size
+        field = field - sum(slope * along * offset for along, offset in zip(drift, offsets, strict=True))
+    return min(tried, key=lambda attempt: attempt[0])[1:]
 
 
 def _nest(fields: np.ndarray, counts: list[int], whole: np.ndarray, grid: Grid) -> Volume:
@@ -138,11 +154,3 @@ def _nest(fields: np.ndarray, counts: list[int], whole: np.ndarray, grid: Grid) 
 
 def _voxel_counts(tumor: Tumor, grid: Grid) -> list[int]:
     return [round(ball_volume_mm3(radius) / grid.voxel_mm3) for radius in tumor.radii]
-
-
-def _check_room(tumor: Tumor, available: float, needed: int) -> None:
-    if available < needed:
-        raise TumorSynthError(
-            f"An outer radius of {tumor.radii[0]:g} mm is too large for the brain tissue around this center; "
-            "reduce it, or move the center into solid tissue."
-        )

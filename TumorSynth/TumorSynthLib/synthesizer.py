@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -166,8 +166,8 @@ class Synthesizer:
             anatomy.grid.box_covering(focus.labels.grid), paint.MARGIN_VOXELS, paint.BOX_MULTIPLE
         )
         # Where foci overlap, each is painted with the labels of all.
-        shares = [resample(to_tensor(nested_regions(each.labels.array)), each.labels.grid, grid) for each in foci]
-        whole, core, necrosis = torch.stack(shares).amax(0)
+        shares = (resample(to_tensor(nested_regions(each.labels.array)), each.labels.grid, grid) for each in foci)
+        whole, core, necrosis = reduce(torch.maximum, shares)
         regions = torch.stack([necrosis, whole - core, core - necrosis])
         _, core_count, necrosis_count = nested_regions(focus.labels.array).sum((1, 2, 3))
         levels = paint.draw_levels(

@@ -26,6 +26,8 @@ def read_tumor_table(path: Path, seed: int) -> list[ListedCase]:
     cases: dict[str | int, ListedCase] = {}
     for index, (line, row) in enumerate(_rows(path)):
         try:
+            if row.get("case", "").lower() in ("total", "sum"):
+                raise TumorSynthError("This row holds totals, not a tumor; delete it.")
             r, a, s, outer, core, necrosis = (_number(row, name) for name in _NEEDED)
             own_seed = _seed(row["seed"]) if row.get("seed") else int(stream(seed, "row", index).integers(2**31))
             prominence = _number(row, "prominence") if row.get("prominence") else 1.0

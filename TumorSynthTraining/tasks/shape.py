@@ -147,7 +147,7 @@ def _statistics(regions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     centroid = mass @ place.T
     spread = (mass @ place.square().sum(0) - centroid.square().sum(2)).clamp_min(1e-3)
     offsets = (centroid.diff(dim=1, prepend=torch.zeros_like(centroid[:, :1])).square().sum(2) + 1e-6).sqrt()
-    values = [*(4 * each.log() for each in areas), 3 * spread.log(), 5 * offsets, 5 * bare]
+    values = [*(4 * each.log() for each in areas), 3 * spread.log(), 10 * offsets, 5 * bare]
     return torch.cat(values, 1), torch.cat([exists] * 5 + [exists[:, 1:]], 1)
 
 
