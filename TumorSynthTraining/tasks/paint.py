@@ -9,11 +9,12 @@ from TumorSynthLib.filters import blur, high_pass
 from TumorSynthLib.grain import MIN_NOISE, grain_from
 from TumorSynthLib.labels import nested_regions
 from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, painted
+from TumorSynthLib.volume import Grid
 
 from ..data.cache import Case
 from ..networks.paint import PaintNetwork, SliceDiscriminator
 from .task import Batch, Learner, Task, some_contrasts, with_images
-from .texture import lattice_loss, texture_loss, zones
+from .texture import lattice_loss, seam_loss, texture_loss, zones
 
 PATCH = 40
 SLICES_PER_PLANE = 4
@@ -49,19 +50,29 @@ class PaintTask(Task):
         def turned(tensor: torch.Tensor) -> torch.Tensor:
             return tensor.movedim(order.tolist(), [-3, -2, -1]).flip(flips).contiguous()
 
-        def patch(name: str) -> torch.Tensor:
-            return turned(case.on(name, grid))
+        def patch(name: str, where: Grid = grid) -> torch.Tensor:
+            return turned(case.on(name, where))
 
+        # A patient's own tissue beside the tumor hints at what lies within, and a network that leans on that
+        # exaggerates a healthy host's sulci. So, where it can be, the host is often the other hemisphere.
+        whole_grid = case.grid("images")
+        first = whole_grid.to_index(grid.affine[:3, 3]).round()
+        opposite = whole_grid.lattice([whole_grid.shape[0] - 1 - first[0], *first[1:]], PATCH, [-1, 1, 1])
+        brain, healthy = patch("brain"), patch("healthy", opposite)
+        mirrored = rng.random() < 0.7 and (brain * healthy).sum() > 0.9 * brain.sum()
+        mirrored = mirrored and healthy.sum() > 0.99 * patch("brain", opposite).sum()
+        host, brain = (patch("images", opposite), brain * healthy) if mirrored else (patch("host"), brain)
         present = some_contrasts(case.facts["present"], rng, keep_all=0.7)
         gain = present * torch.from_numpy(np.exp(0.12 * rng.standard_normal(4))).float()
         grain = turned(grain_from(torch.from_numpy(np.array(case.array("grain"))), grid.shape, rng).float())
-        target, host, grain = (x * gain.view(-1, 1, 1, 1) for x in (patch("images"), patch("host"), grain))
-        regions = one_hot(patch("labels"))
+        target, host, grain = (x * gain.view(-1, 1, 1, 1) for x in (patch("images"), host, grain))
+        regions = one_hot(patch("labels")) * brain
         levels = torch.tensor([level or [0.0] * 4 for level in case.facts["levels"]]) * gain
         noise = (torch.tensor(case.facts["noise"]) * gain).clamp_min(MIN_NOISE)
         return paint_inputs(rng, host, grain, regions, levels, present, noise) | {
             "target": target,
-            "opacity": (opacity(regions.sum(0)) * patch("brain"))[None],
+            "opacity": (opacity(regions.sum(0)) * brain)[None],
+            "backdrop": host if mirrored else target,
             "present": present,
             "noise": noise,
         }
@@ -74,13 +85,18 @@ class PaintTask(Task):
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         target, present = batch["target"], batch["present"]
         weight = batch["opacity"] * present[:, :, None, None, None]
-        result = torch.lerp(target, painted(self.mixed(network), batch, self.dtype), weight)
-        error, total = result - target, weight.sum().clamp_min(1)
+        result = torch.lerp(batch["backdrop"], painted(self.mixed(network), batch, self.dtype), weight)
+        inside = batch["regions"].sum(1, keepdim=True)
+        error, total = (result - target) * inside, weight.sum().clamp_min(1)
+        # Around the tumor, paint may add a glow but should leave the host's own detail alone.
+        overpainted = high_pass(result - batch["host"]) * weight * (inside < 0.1)
         return {
             "lattice": 100 * lattice_loss(result, batch["opacity"]),
             "voxels": error.abs().sum() / total,
             "averages": blur(error, 4).abs().sum() / total,
-            "texture": 2 * texture_loss(result, target, zones(batch["regions"], batch["opacity"]), present),
+            "host's detail": 4 * overpainted.abs().sum() / total,
+            "seam": 2 * seam_loss(result, target, weight * (inside < 0.5)),
+            "texture": 3 * texture_loss(result, target, zones(batch["regions"], batch["opacity"]), present),
         }, result
 
     def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
@@ -101,7 +117,7 @@ class PaintTask(Task):
 
         self.critic.network.requires_grad_(False)
         scores = self.mixed(self.critic.network)(fake, context)
-        losses["adversarial"] = mean_in_tumor([F.softplus(-score) for score in scores])
+        losses["adversarial"] = 0.7 * mean_in_tumor([F.softplus(-score) for score in scores])
         self.learner.descend(torch.stack(list(losses.values())).sum())
         self.critic.network.requires_grad_(True)
         return losses | {"discriminator": critic_loss}

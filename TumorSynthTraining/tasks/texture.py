@@ -5,7 +5,7 @@ Matching these directly gets the amount of texture right long before a discrimin
 
 import torch
 
-from TumorSynthLib.filters import blur
+from TumorSynthLib.filters import blur, high_pass
 
 _FLOOR = 2e-3
 
@@ -24,6 +24,12 @@ def texture_loss(result: torch.Tensor, target: torch.Tensor, zone: torch.Tensor,
         wanted = _statistics(target, zone)
     weight = (zone.sum((2, 3, 4)) / 1500).clamp_max(1).sqrt()[:, None] * present[:, :, None]
     return ((_statistics(result, zone) - wanted).abs().mean(0) * weight).sum() / weight.sum().clamp_min(1)
+
+
+def seam_loss(result: torch.Tensor, target: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """How much rougher or smoother than the real one the fade around the tumor is, in each contrast."""
+    energies = [(high_pass(images).square() * weight).sum((2, 3, 4)) + 0.1 for images in (result, target)]
+    return 0.5 * (energies[0] / energies[1]).log().abs().sum() / weight.amax((2, 3, 4)).sum().clamp_min(1)
 
 
 def lattice_loss(result: torch.Tensor, opacity: torch.Tensor) -> torch.Tensor:
