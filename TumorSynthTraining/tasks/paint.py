@@ -91,7 +91,7 @@ class PaintTask(Task):
         # Around the tumor, paint may add a glow but should leave the host's own detail alone.
         overpainted = high_pass(result - batch["host"]) * weight * (inside < 0.1)
         return {
-            "lattice": 100 * lattice_loss(result, batch["opacity"]),
+            "lattice": 600 * lattice_loss(result, batch["opacity"]),
             "voxels": error.abs().sum() / total,
             "averages": blur(error, 4).abs().sum() / total,
             "host's detail": 4 * overpainted.abs().sum() / total,

@@ -33,15 +33,16 @@ def seam_loss(result: torch.Tensor, target: torch.Tensor, weight: torch.Tensor) 
 
 
 def lattice_loss(result: torch.Tensor, opacity: torch.Tensor) -> torch.Tensor:
-    """How much the texture's strength differs between odd and even voxels, which upsampling by two invites."""
+    """How much texture and its strength differ between odd and even voxels, which upsampling by two invites."""
     imbalances = []
     for axis in (2, 3, 4):
-        for order in (1, 2):
-            strength = result.diff(order, axis).narrow(axis, 0, result.shape[axis] - 2).abs()
-            profile = (strength * opacity.narrow(axis, 1, result.shape[axis] - 2)).sum(
-                [other for other in (2, 3, 4) if other != axis]
-            )
-            imbalances.append((profile[..., 0::2].sum(2) - profile[..., 1::2].sum(2)) / (profile.sum(2) + 1))
+        size, others = result.shape[axis] - 2, [other for other in (2, 3, 4) if other != axis]
+        weight = opacity.narrow(axis, 1, size)
+        slope, curvature = (result.diff(order, axis).narrow(axis, 0, size) * weight for order in (1, 2))
+        for values in (slope.abs(), curvature.abs(), curvature):
+            profile = values.sum(others)
+            imbalance = profile[..., 0::2].sum(2) - profile[..., 1::2].sum(2)
+            imbalances.append(imbalance / (values.abs().sum((2, 3, 4)) + 1))
     return torch.stack(imbalances).square().mean()
 
 
