@@ -84,6 +84,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/TumorSynthHealthyT1.png
   Resources/UI/TumorSynth.ui
   Resources/requirements.txt
+  TumorSynthLib/models/volumetric.md
   TumorSynthLib/models/volumetric.tsmodel
   )
 
