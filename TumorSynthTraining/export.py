@@ -47,6 +47,7 @@ def export(
         for task in METHODS[method]
     }
     eager = {task: _eager(task, state) for task, state in states.items()}
+    # Tracing ends by halving the weights in place, so it gets networks of its own.
     traces = {task.name: _traced(task, _eager(task, state)) for task, state in states.items()}
     manifest = {
         "format_version": MODEL_VERSION,

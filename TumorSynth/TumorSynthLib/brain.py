@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from .errors import TumorSynthError
 from .model import quiet_torchscript, run_traced
+from .ranking import largest_piece
 from .resampling import resample, resample_volume
 from .tensors import to_array
 from .volume import Volume, bounding_box
@@ -48,10 +49,9 @@ def _under_the_skull(volume: Volume) -> Volume:
         step = np.array([line.stop - line.start for line in box]) / side
         cube = grid.lattice([line.start for line in box] + (step - 1) / 2, side, step)
         image = normalize(resample(head, grid, cube), low, high).to(device)
-        parts, found = ndimage.label(to_array(resample(run_traced(network, image[None, None])[0, 1], cube, grid) > 0.5))
-        if not found:
+        brain = largest_piece(to_array(resample(run_traced(network, image[None, None])[0, 1], cube, grid) > 0.5))
+        if not brain.any():
             raise TumorSynthError("No brain was found in the scan; if it holds one, give a brain mask.")
-        brain = parts == np.bincount(parts[parts > 0]).argmax()
         tight = bounding_box(brain)
         margins = [round(0.1 * (line.stop - line.start)) for line in tight]
         box = tuple(

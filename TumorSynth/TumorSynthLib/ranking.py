@@ -23,15 +23,18 @@ def top(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
     return chosen
 
 
+def largest_piece(mask: np.ndarray) -> np.ndarray:
+    """The largest set of the mask's voxels that touch by their faces."""
+    parts, found = ndimage.label(mask)
+    return mask if found <= 1 else parts == np.bincount(parts[mask]).argmax()
+
+
 def top_connected(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
     """`top` in one piece: islands are struck out, and the largest piece grows by as much."""
     region = top(field, count, within)
     for attempt in range(1, 5):
-        parts, found = ndimage.label(region)
-        if found <= 1:
-            break
-        main = parts == np.bincount(parts[region]).argmax()
-        if np.count_nonzero(main) >= 0.995 * count:
+        main = largest_piece(region)
+        if np.count_nonzero(main) >= min(0.995 * count, int(region.sum())):
             break
         # Later tries also confine the growth, which would otherwise keep seeding new islands.
         near = ndimage.maximum_filter(main, 15 - 3 * attempt)

@@ -7,7 +7,7 @@ from TumorSynthLib import Scan, Tumor, Volume
 from TumorSynthLib.filters import smooth_noise
 from TumorSynthLib.labels import labels_of, nested_regions
 from TumorSynthLib.randomness import stream
-from TumorSynthLib.ranking import top, trimmed
+from TumorSynthLib.ranking import largest_piece, top, trimmed
 from TumorSynthLib.resampling import resample
 from TumorSynthLib.tumor import ball_radius_mm, ball_volume_mm3
 
@@ -40,9 +40,8 @@ def shape_measures(labels: Volume) -> dict[str, float]:
 
 
 def connected_share(labels: Volume) -> float:
-    parts, _ = ndimage.label(trimmed(labels).array > 0)
-    sizes = np.bincount(parts[parts > 0])
-    return float(sizes.max() / sizes.sum())
+    tumor = trimmed(labels).array > 0
+    return float(largest_piece(tumor).sum() / tumor.sum())
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Teaches the paint network to put a patient's own tumor back into a healthy version of their scan."""
+"""Teaches the paint network to put a patient's tumor into their other hemisphere, or back where it was."""
 
 import numpy as np
 import torch
