@@ -42,6 +42,11 @@ def template_scan(template):
 
 
 @pytest.fixture(scope="session")
+def four_contrasts(synthesizer, template_scan):
+    return synthesizer.fill_missing(template_scan)
+
+
+@pytest.fixture(scope="session")
 def small_template(template):
     """The template at 2 mm, for tests that read and write many files."""
     from TumorSynthLib import Volume

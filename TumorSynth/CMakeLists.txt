@@ -26,11 +26,15 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/labels.py
   TumorSynthLib/layouts.py
   TumorSynthLib/mass_effect.py
+  TumorSynthLib/method.py
   TumorSynthLib/midline.py
   TumorSynthLib/model.py
   TumorSynthLib/monai_transform.py
+  TumorSynthLib/noise.py
   TumorSynthLib/output.py
   TumorSynthLib/paint.py
+  TumorSynthLib/paper.py
+  TumorSynthLib/passes.py
   TumorSynthLib/plausibility.py
   TumorSynthLib/preview.py
   TumorSynthLib/randomness.py
@@ -40,6 +44,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/sampler.py
   TumorSynthLib/scan.py
   TumorSynthLib/shape.py
+  TumorSynthLib/slices.py
   TumorSynthLib/storage.py
   TumorSynthLib/synthesizer.py
   TumorSynthLib/tensors.py
@@ -47,6 +52,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/tumor.py
   TumorSynthLib/tumor_table.py
   TumorSynthLib/volume.py
+  TumorSynthLib/volumetric.py
   TumorSynthLib/workers.py
   TumorSynthSlicer/__init__.py
   TumorSynthSlicer/circleList.py

@@ -1,4 +1,4 @@
-"""python -m TumorSynthTraining prepare | train | export | evaluate"""
+"""python -m TumorSynthTraining prepare | train | export | augment | evaluate"""
 
 import argparse
 import os
@@ -7,9 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from TumorSynthLib.arguments import Parser, add_model_options, at_least, run_command
-from TumorSynthLib.catalog import NETWORKS
+from TumorSynthLib.catalog import NETWORKS, shipped_models
 from TumorSynthLib.errors import TumorSynthError
 from TumorSynthLib.labels import SCHEMES
+
+from .evaluation.segmentation.arms import ARMS, GENERATORS
+from .presets import SWITCHES, VGG_19, WIDTHS, Setup
+
+_ALL_NETWORKS = [name for names in NETWORKS.values() for name in names]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,17 +26,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     prepare.add_argument("--out", required=True, type=Path, metavar="CACHE")
     prepare.add_argument("--val", type=Path, metavar="DIR", help="the validation patients")
     prepare.add_argument("--val-share", type=float, default=0.1, help="without --val (default 0.1)")
+    prepare.add_argument("--train-share", type=at_least(0.0), default=1.0, help="keep only this share of the rest")
     prepare.add_argument("--label-scheme", choices=SCHEMES, help="default: as the file names tell")
     prepare.set_defaults(run=_prepare)
 
     train = commands.add_parser("train", help="train the networks; the same command resumes")
     train.add_argument("cache", type=Path, metavar="CACHE")
     train.add_argument("--out", required=True, type=Path, metavar="RUN")
-    train.add_argument("--method", choices=["volumetric"], default="volumetric")
-    train.add_argument("--network", choices=NETWORKS, help="train only this one")
+    train.add_argument("--method", choices=NETWORKS, default="volumetric")
+    train.add_argument("--network", choices=_ALL_NETWORKS, help="train only this one")
     train.add_argument("--minutes", type=at_least(0.0), default=120, help="for the whole run (default 120)")
     train.add_argument("--steps", type=at_least(1), help="stop each network after this many steps")
-    train.add_argument("--width", type=at_least(2), default=16, help="channels of the first layers (default 16)")
+    train.add_argument("--width", type=at_least(2), help="scales the channels (default: 16; 64, as published, for 2D)")
+    parts = [part for parts in SWITCHES.values() for part in parts]
+    train.add_argument("--without", nargs="+", default=[], choices=parts, help="the papers' ablations")
+    train.add_argument("--content-weights", default=VGG_19, metavar="NAME_OR_FILE", help="default: %(default)s")
     train.add_argument("--batch-size", type=at_least(1), help="for each process (default: sized for a CPU)")
     train.add_argument("--validate-every", type=at_least(1), default=250, metavar="STEPS")
     train.add_argument("--workers", type=at_least(0), help="data processes (default 0 on a CPU, 8 with CUDA)")
@@ -43,9 +52,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("run_folder", type=Path, metavar="RUN")
     export.add_argument("--cache", required=True, type=Path, help="the cache that the run trained on")
     export.add_argument("--out", required=True, type=Path, metavar="FILE.tsmodel")
-    export.add_argument("--last", nargs="+", default=[], choices=NETWORKS, help="take these from last.ckpt instead")
+    export.add_argument("--last", nargs="+", default=[], choices=_ALL_NETWORKS, help="take these from last.ckpt")
     export.add_argument("--overwrite", action="store_true")
     export.set_defaults(run=_export)
+
+    augment = commands.add_parser("augment", help="make new labeled cases from old ones, with CB-GAN or pix2pix")
+    augment.add_argument("source", type=Path, metavar="DATA_DIR")
+    augment.add_argument("--model", required=True, type=Path, metavar="FILE")
+    augment.add_argument("--count", required=True, type=at_least(1))
+    augment.add_argument("--out", required=True, type=Path, metavar="DIR")
+    augment.add_argument("--seed", type=at_least(0), default=0)
+    augment.add_argument("--label-scheme", choices=SCHEMES, help="default: as the file names tell")
+    augment.add_argument("--device", help="cpu or cuda (default: CUDA when present)")
+    augment.set_defaults(run=_augment)
 
     evaluate = commands.add_parser("evaluate", help="measure a model").add_subparsers(required=True, metavar="WHAT")
     realism = evaluate.add_parser("realism", help="shape, anatomy, texture and mass effect against real tumors")
@@ -55,29 +74,61 @@ def main(argv: Sequence[str] | None = None) -> int:
     realism.add_argument("--tumors", type=at_least(2), default=40, help="how many random tumors (default 40)")
     realism.add_argument("--label-scheme", choices=SCHEMES)
     realism.add_argument("--out", required=True, type=Path, metavar="DIR")
+    realism.add_argument("--fid", nargs="+", default=[], metavar="MODEL", help="also the FID of these, of any method")
     add_model_options(realism)
     realism.set_defaults(run=_realism)
+
+    segment = evaluate.add_parser("segmentation", help="train a U-Net with and without added data; resumes")
+    segment.add_argument("tests", nargs="*", type=Path, metavar="TEST_DIR", help="without any, only val is scored")
+    segment.add_argument("--cache", required=True, type=Path, help="the training and validation patients")
+    segment.add_argument("--out", required=True, type=Path, metavar="DIR")
+    segment.add_argument(
+        "--arms", nargs="+", choices=ARMS, metavar="ARM", help=f"of {', '.join(ARMS)} (default: all that have a model)"
+    )
+    segment.add_argument("--model", action="append", default=[], type=_named_model, metavar="GENERATOR=FILE")
+    segment.add_argument("--steps", type=at_least(1), default=4000, help="for every arm (default 4000)")
+    segment.add_argument("--width", type=at_least(2), default=16, help="of the U-Net (default 16)")
+    segment.add_argument("--batch-size", type=at_least(2), default=32, help="slices (default 32)")
+    segment.add_argument("--seeds", type=at_least(1), default=3, help="for the main arms (default 3)")
+    segment.add_argument("--workers", type=at_least(1), default=1, help="runs at a time (default 1)")
+    segment.add_argument("--label-scheme", choices=SCHEMES)
+    segment.add_argument("--device", help="cpu or cuda (default: CUDA when present)")
+    segment.set_defaults(run=_segmentation)
     return run_command(parser, argv)
 
 
 def _prepare(args: argparse.Namespace) -> None:
     from .data.prepare import prepare
 
-    failures = prepare(args.sources, args.out, val=args.val, val_share=args.val_share, label_scheme=args.label_scheme)
+    options = {name: getattr(args, name) for name in ("val", "val_share", "train_share", "label_scheme")}
+    _report(prepare(args.sources, args.out, **options), "prepared")
+
+
+def _report(failures: list[str], done: str) -> None:
     if failures:
-        print(*failures, sep="\n", file=sys.stderr)
-        raise TumorSynthError(f"{len(failures)} cases were left out, for the reasons above; the others are prepared.")
+        print(*dict.fromkeys(failures), sep="\n", file=sys.stderr)
+        raise TumorSynthError(f"{len(failures)} cases were left out, for the reasons above; the others are {done}.")
 
 
 def _train(args: argparse.Namespace) -> None:
+    if args.network not in (None, *NETWORKS[args.method]):
+        raise TumorSynthError(f"The {args.method} method has no {args.network} network.")
+    switches = set(SWITCHES.get(args.method, ()))
+    if foreign := set(args.without) - switches:
+        raise TumorSynthError(f"--without {min(foreign)} does not apply to the {args.method} method.")
+    if args.method == "paper" and set(args.without) == switches:
+        raise TumorSynthError("G_inpaint needs at least one of its three losses.")
+
     import torch
 
     from TumorSynthLib.devices import choose_device
 
+    from .data.cache import open_split
     from .loop import Schedule, train
     from .methods import METHODS
 
     device = choose_device(args.device)
+    torch.backends.cudnn.benchmark = True  # Every step has the same sizes.
     if "WORLD_SIZE" in os.environ:  # Started by torchrun.
         if device.type == "cuda":
             device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
@@ -85,11 +136,16 @@ def _train(args: argparse.Namespace) -> None:
         torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     workers = args.workers if args.workers is not None else min(8, os.cpu_count() or 1) * (device.type == "cuda")
     shares = {task: share for task, share in METHODS[args.method].items() if args.network in (None, task.name)}
-    for task, share in shares.items():
+    cases, held_out = (open_split(args.cache, split) for split in ("train", "val"))
+    tasks = []
+    for kind in shares:  # All are built first, so that none fails after hours of the others.
         torch.manual_seed(args.seed)
+        without = tuple(sorted(set(args.without))) if kind.name == NETWORKS[args.method][-1] else ()
+        tasks.append(kind(device, Setup(args.width or WIDTHS[args.method], without, args.content_weights)))
+    for task, share in zip(tasks, shares.values(), strict=True):
         minutes = args.minutes * share / sum(shares.values())
         schedule = Schedule(minutes, args.steps, args.validate_every, args.batch_size, workers, args.seed)
-        train(task(device, args.width), args.cache, args.out / task.name, schedule)
+        train(task, cases, held_out, args.out / task.name, schedule)
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
 
@@ -100,13 +156,45 @@ def _export(args: argparse.Namespace) -> None:
     export(args.run_folder, args.cache, args.out, last=args.last, overwrite=args.overwrite)
 
 
+def _augment(args: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from .augment import Augmenter, augment
+
+    cases = augment(Augmenter(args.model, args.device), args.source, args.out, args.count, args.seed, args.label_scheme)
+    _report([error for error in tqdm(cases, total=args.count, unit="case", disable=None) if error], "written")
+    print(f"Wrote {args.count} cases to {args.out}.")
+
+
 def _realism(args: argparse.Namespace) -> None:
     from TumorSynthLib import Synthesizer
 
     from .evaluation.realism import evaluate_realism
 
     synthesizer = Synthesizer(args.model, args.device)
-    evaluate_realism(synthesizer, args.patients, args.cache, args.out, args.atlas, args.tumors, args.label_scheme)
+    evaluate_realism(
+        synthesizer, args.patients, args.cache, args.out, args.atlas, args.tumors, args.label_scheme, args.fid
+    )
+    print(f"Wrote {args.out / 'report.md'}")
+
+
+def _named_model(text: str) -> tuple[str, str]:
+    name, _, path = text.partition("=")
+    if name not in GENERATORS or not path:
+        raise argparse.ArgumentTypeError(f"must be GENERATOR=FILE, with one of {', '.join(GENERATORS)}")
+    return name, path
+
+
+def _segmentation(args: argparse.Namespace) -> None:
+    from TumorSynthLib.devices import choose_device
+
+    from .evaluation.segmentation.experiment import Experiment, Training
+
+    models = {name: name for name in shipped_models()} | dict(args.model)
+    arms = dict.fromkeys(args.arms or [name for name, arm in ARMS.items() if arm.added in (None, "paste", *models)])
+    training, device = Training(args.steps, args.width, args.batch_size), str(choose_device(args.device))
+    experiment = Experiment(args.cache, args.tests, args.out, [*arms], models, training, args.seeds, args.label_scheme)
+    experiment.run(device, args.workers)
     print(f"Wrote {args.out / 'report.md'}")
 
 

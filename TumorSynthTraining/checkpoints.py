@@ -24,4 +24,4 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         raise TumorSynthError(f"Cannot read the checkpoint {path}: {first_line(error)}") from error
     if version > CHECKPOINT_VERSION:
         raise TumorSynthError(f"{path} was written by a newer TumorSynth; upgrade to read it.")
-    return state
+    return {"without": []} | state

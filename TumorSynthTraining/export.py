@@ -23,6 +23,7 @@ from TumorSynthLib.storage import atomic
 from .checkpoints import load_checkpoint
 from .data.cache import Case, open_split
 from .methods import METHODS
+from .presets import Setup
 from .tasks.task import Task
 
 _TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
@@ -34,16 +35,15 @@ def export(
     cache: Path,
     out: Path,
     *,
-    method: str = "volumetric",
     last: Collection[str] = (),
     overwrite: bool = False,
 ) -> None:
     """The file appears only if each saved network matches its eager one, at two sizes other than the traced."""
     if out.exists() and not overwrite:
         raise TumorSynthError(f"{out} exists; choose another name, or give --overwrite.")
-    cases = open_split(cache, "train")
+    cases, method = open_split(cache, "train"), _method_of(run)
     states = {
-        task: load_checkpoint(run / task.name / ("last.ckpt" if task.name in last else "best.ckpt"))
+        task: load_checkpoint(run / task.name / f"{'last' if task.name in last else task.exported}.ckpt")
         for task in METHODS[method]
     }
     eager = {task: _eager(task, state) for task, state in states.items()}
@@ -58,10 +58,10 @@ def export(
         "training_data": {"with_images": sum(case.has_images for case in cases), "label_maps": len(cases)},
         "networks": {
             task.name: {"sha256": hashlib.sha256(traces[task.name]).hexdigest()}
-            | {key: state[key] for key in ("width", "step", "seconds")}
+            | {key: state[key] for key in ("width", "without", "step", "seconds")}
             for task, state in states.items()
         },
-    } | _population(cases)
+    } | (_population(cases) if method == "volumetric" else {})
     with atomic(out) as staged:
         files = {MANIFEST: json.dumps(manifest).encode()} | {f"{name}.pt": trace for name, trace in traces.items()}
         staged.write_bytes(_zipped(files, zipfile.ZIP_DEFLATED))
@@ -70,9 +70,16 @@ def export(
             _check(task, network, model)
 
 
+def _method_of(run: Path) -> str:
+    found = [method for method, tasks in METHODS.items() if any((run / task.name).is_dir() for task in tasks)]
+    if len(found) != 1:
+        raise TumorSynthError(f"{run} holds networks of {' and '.join(found) or 'no method'}; a run has one method.")
+    return found[0]
+
+
 def _eager(task: type[Task], state: dict[str, Any]) -> nn.Module:
     """With its weights rounded to half precision, in which they are stored."""
-    network = task.network_class(state["width"])
+    network = task.network(Setup(state["width"], tuple(state["without"])))
     network.load_state_dict(state["average"])
     return network.half().float().eval().requires_grad_(False)
 
@@ -119,6 +126,7 @@ def _population(cases: list[Case]) -> dict[str, Any]:
         for name in CONTRASTS
     }
     return {
+        "noise": "tabled",
         "intensities": {
             "levels": levels.round(3).tolist(),
             "traits": traits.round(3).tolist(),

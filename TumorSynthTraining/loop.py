@@ -18,7 +18,7 @@ from tqdm import tqdm
 from TumorSynthLib.errors import TumorSynthError
 
 from .checkpoints import load_checkpoint, save_checkpoint
-from .data.cache import Case, open_split
+from .data.cache import Case
 from .tasks.task import Batch, Task
 
 RANK = int(os.environ.get("RANK", "0"))
@@ -34,6 +34,7 @@ class Schedule:
     batch_size: int | None = None
     workers: int = 0
     seed: int = 0
+    quiet: bool = False
 
 
 class Batches(Dataset[Batch]):
@@ -48,11 +49,10 @@ class Batches(Dataset[Batch]):
         return batch
 
 
-def train(task: Task, cache: Path, folder: Path, schedule: Schedule) -> None:
+def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, schedule: Schedule) -> None:
     """Trains into `folder`: `last.ckpt` to resume from, `best.ckpt` by validation loss, and TensorBoard logs."""
-    cases = open_split(cache, "train")
-    held_out = Batches(type(task), open_split(cache, "val"), task.batch_size, (0,))
-    validation = [held_out[index] for index in range(task.validation_batches)]
+    fixed = Batches(type(task), held_out, task.batch_size, (0,))
+    validation = [_ready(task, fixed[index]) for index in range(task.validation_batches)]
     step, seconds, best = _resume(task, folder / "last.ckpt")
     batches = Batches(type(task), cases, schedule.batch_size or task.batch_size, (schedule.seed, RANK))
     loader = iter(
@@ -66,48 +66,53 @@ def train(task: Task, cache: Path, folder: Path, schedule: Schedule) -> None:
     )
     limit = 60 * schedule.minutes
     writer = SummaryWriter(str(folder), purge_step=step + 1) if RANK == 0 else None
-    bar = tqdm(
-        desc=task.name,
-        total=round(limit),
-        initial=round(min(seconds, limit)),
-        disable=RANK != 0,
-        mininterval=1,
-        bar_format="{l_bar}{bar}| {remaining} left{postfix}",
-    )
-    history: dict[str, list[float]] = defaultdict(list)
-    start = time.monotonic() - seconds
+    # Losses stay on the device until they are logged, so that the next step is queued while this one runs.
+    history: dict[str, list[torch.Tensor]] = defaultdict(list)
+    start, waited, logged = time.monotonic() - seconds, 0.0, seconds
 
     def progress() -> float:
         """From 0 to 1, and the same in every process."""
-        share = torch.tensor(max(seconds / limit, step / (schedule.steps or math.inf)), device=task.device)
-        if distributed.is_initialized():
-            distributed.broadcast(share, 0)
-        return float(share)
+        share = max(seconds / limit, step / (schedule.steps or math.inf))
+        if not distributed.is_initialized():
+            return share
+        distributed.broadcast(shared := torch.tensor(share, device=task.device), 0)
+        return float(shared)
 
     done = progress()
+    layout = "{l_bar}{bar}| {remaining} left{postfix}"
+    bar = tqdm(
+        desc=task.name,
+        total=1,
+        initial=min(done, 1),
+        disable=RANK != 0 or schedule.quiet,
+        mininterval=1,
+        bar_format=layout,
+    )
     while done < 1:
         for learner in task.learners.values():
-            learner.set_rate(min((step + 1) / 30, 1, 0.1 + 3 * (1 - done)))
+            learner.set_rate(min((step + 1) / 30, 1, 0.1 + 3 * (1 - done) if task.anneals else 1))
         before = time.monotonic()
         batch = next(loader)
-        waited = time.monotonic() - before
-        for name, loss in task.train_step(_on(batch, task.device)).items():
-            history[name].append(loss.item())
+        waited += time.monotonic() - before
+        for name, loss in task.train_step(_ready(task, batch)).items():
+            history[name].append(loss.detach())
         step, seconds = step + 1, time.monotonic() - start
-        history["share of time waiting for data"].append(waited / (time.monotonic() - before))
         task.update_average(step)
         done = progress()
         bar.set_postfix_str(f"step {step}, best validation loss {best:.4f}", refresh=False)
-        bar.update(round(min(seconds, limit)) - bar.n)
-        if writer is not None and (done >= 1 or step % schedule.validate_every == 0):
+        bar.update(min(done, 1) - bar.n)
+        if done < 1 and step % schedule.validate_every:
+            continue
+        if writer is not None:
             for name, values in history.items():
-                writer.add_scalar(f"train/{name}", np.mean(values), step)
-            history.clear()
+                writer.add_scalar(f"train/{name}", torch.stack(values).mean().item(), step)
+            writer.add_scalar("train/share of time waiting for data", waited / (seconds - logged), step)
             score = _validate(task, validation, writer, step)
             if not math.isfinite(score):
                 raise TumorSynthError(f"Training diverged at step {step}; the checkpoints in {folder} are intact.")
             state = {
-                "width": task.width,
+                "width": task.setup.width,
+                "without": list(task.setup.without),
                 "step": step,
                 "seconds": seconds,
                 "average": task.average.state_dict(),
@@ -117,6 +122,8 @@ def train(task: Task, cache: Path, folder: Path, schedule: Schedule) -> None:
                 save_checkpoint(folder / "best.ckpt", state | {"validation_loss": score})
             learners = {name: learner.state_dict() for name, learner in task.learners.items()}
             save_checkpoint(folder / "last.ckpt", state | {"best": best, "learners": learners})
+        history.clear()
+        waited, logged = 0.0, time.monotonic() - start
     bar.close()
     if writer is not None:
         writer.close()
@@ -126,8 +133,12 @@ def _resume(task: Task, path: Path) -> tuple[int, float, float]:
     if not path.exists():
         return 0, 0.0, math.inf
     state = load_checkpoint(path)
-    if state["width"] != task.width:
-        raise TumorSynthError(f"{path} has width {state['width']}, not {task.width}; give that, or a new --out.")
+    if state["width"] != task.setup.width:
+        raise TumorSynthError(f"{path} has width {state['width']}, not {task.setup.width}; give that, or a new --out.")
+    if set(without := state["without"]) != set(task.setup.without):
+        raise TumorSynthError(
+            f"{path} was trained without {', '.join(without) or 'nothing'}; give that, or a new --out."
+        )
     task.average.load_state_dict(state["average"])
     for name, learner in task.learners.items():
         learner.load_state_dict(state["learners"][name])
@@ -137,7 +148,7 @@ def _resume(task: Task, path: Path) -> tuple[int, float, float]:
 @torch.no_grad()
 def _validate(task: Task, batches: list[Batch], writer: SummaryWriter, step: int) -> float:
     history, pictures = defaultdict(list), []
-    for batch in (_on(batch, task.device) for batch in batches):
+    for batch in batches:
         losses, result = task.losses(task.average, batch)
         pictures.append(task.picture(batch, result))
         for name, loss in losses.items():
@@ -149,5 +160,5 @@ def _validate(task: Task, batches: list[Batch], writer: SummaryWriter, step: int
     return float(sum(np.mean(values) for values in history.values()))
 
 
-def _on(batch: Batch, device: torch.device) -> Batch:
-    return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+def _ready(task: Task, batch: Batch) -> Batch:
+    return task.prepared({name: tensor.to(task.device, non_blocking=True) for name, tensor in batch.items()})

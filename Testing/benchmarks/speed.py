@@ -1,16 +1,21 @@
 """Times each interface beside the peers, and prints a Markdown table.
 
-python Testing/benchmarks/speed.py [--device cuda] [--no-peers]
+python Testing/benchmarks/speed.py [--device cuda] [--no-peers] [--only PART ...]
+
+On CUDA it runs the CUDA tests first.
 """
 
 import argparse
 import copy
+import multiprocessing
+import os
 import platform
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
@@ -18,17 +23,22 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from peers import peers
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, Volume
-from TumorSynthLib.canvas import Canvas
+from TumorSynthLib.batch import Batch
+from TumorSynthLib.catalog import NETWORKS
 from TumorSynthLib.demo import demo_scan_path
 from TumorSynthLib.files import write_volume
 from TumorSynthLib.monai_transform import RandTumord
 from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.volume import RAS
+from TumorSynthLib.volume import RAS, bounding_box
+from TumorSynthLib.workers import in_parallel
 
 CENTER = (-28, 0, 22)
 BATCH_CASES = 40
+TUMORS_PER_WORKER = {"cpu": 6, "cuda": 20}
+PARTS = ("tests", "engine", "throughput", "large", "commands", "training", "peers")
 COMMAND = [sys.executable, "-m", "TumorSynthLib"]
 
 
@@ -62,6 +72,10 @@ def row(name, value):
     print(f"| {name} | {value} |", flush=True)
 
 
+def duration(took):
+    return f"{took:.2f} s" if took >= 0.2 else f"{1000 * took:.0f} ms"
+
+
 def on_grid(volumes, grid):
     """As BraTS stores them: int16, the first axis fastest."""
     return {
@@ -74,48 +88,67 @@ def tumor(radius, seed):
     return Tumor(CENTER, (radius, 0.68 * radius, 0.44 * radius), seed)
 
 
-def time_engine(synthesizer, volumes):
-    row("Preparing a scan, once", f"{seconds(lambda _: Scan(volumes).anatomy.warm_up(), 3):.2f} s")
-    scan = Scan(volumes)
-    ours = seconds(lambda seed: synthesizer.add(scan, tumor(30, seed)))
-    row(f"30 mm tumor, four contrasts, mass effect, {synthesizer.dtype}", f"{ours:.2f} s")
+def time_engine(synthesizer, volumes, scan):
+    row("Preparing a scan, once", duration(seconds(lambda _: Scan(volumes).anatomy.warm_up(), 3)))
     plain = Synthesizer(device=str(synthesizer.device))
     plain.dtype = torch.float32
-    row("The same in float32", f"{seconds(lambda seed: plain.add(scan, tumor(30, seed))):.2f} s")
+    row("30 mm tumor in float32", duration(seconds(lambda seed: plain.add(scan, tumor(30, seed)))))
     for radius in (10, 40):
-        row(
-            f"{radius} mm tumor",
-            f"{seconds(lambda seed, r=radius: synthesizer.add(scan, tumor(r, seed))):.2f} s",
-        )
-    row(
-        "Outline after a drag, 30 mm",
-        f"{1000 * seconds(lambda seed: synthesizer.outline(scan, tumor(30, seed))):.0f} ms",
-    )
+        row(f"{radius} mm tumor", duration(seconds(lambda seed, r=radius: synthesizer.add(scan, tumor(r, seed)))))
+    row("Outline after a drag, 30 mm", duration(seconds(lambda seed: synthesizer.outline(scan, tumor(30, seed)))))
     alone = Scan({"t1": volumes["t1"]})
-    row("Estimating three contrasts", f"{seconds(lambda _: synthesizer.fill_missing(alone), 3):.2f} s")
+    row("Estimating three contrasts", duration(seconds(lambda _: synthesizer.fill_missing(alone), 3)))
+    paper = Synthesizer("paper", str(synthesizer.device))
+    times = [seconds(lambda _, one=one: paper.add(scan, tumor(30, 0), one_slice=one), 1) for one in (True, False)]
+    row("The shipped `paper` model, 30 mm: one slice, all slices", ", ".join(map(duration, times)))
 
     bare = seconds(lambda seed: synthesizer.add(scan, synthesizer.random_tumors(scan, seed)), 25)
     image = MetaTensor(np.stack([v.array for v in volumes.values()]).astype(np.float32), volumes["t1"].affine)
     transform = RandTumord("image", contrasts=list(volumes), device=str(synthesizer.device))
     torch.manual_seed(0)
-    row(
-        "Random tumor: bare, and as a MONAI transform",
-        f"{bare:.2f} s, {seconds(lambda _: transform({'image': image}), 25):.2f} s",
-    )
-    return ours
+    times = bare, seconds(lambda _: transform({"image": image}), 25)
+    row("Random tumor: bare, and as a MONAI transform", ", ".join(map(duration, times)))
+
+
+def make_many(device, volumes, barrier, ends):
+    torch.set_num_threads(1)
+    synthesizer, scan = Synthesizer(device=device), Scan(volumes)
+    for seed in range(-2, TUMORS_PER_WORKER[synthesizer.device.type]):
+        if seed == 0:
+            barrier.wait()
+        synthesizer.add(scan, tumor(30, abs(seed)))
+    ends.put(time.time())
+
+
+def time_throughput(synthesizer, volumes, scan):
+    device, workers = str(synthesizer.device), os.cpu_count()
+    threads, each = min(workers, 8), TUMORS_PER_WORKER[synthesizer.device.type]
+
+    def make(_, seed):
+        synthesizer.add(scan, tumor(30, seed))
+
+    took = seconds(lambda _: list(in_parallel(make, None, list(range(threads * each)), threads, None)), 1, False)
+    row(f"30 mm tumors in memory, {threads} threads", f"{threads * each / took:.1f} a second")
+    spawn = multiprocessing.get_context("spawn")
+    barrier, ends = spawn.Barrier(workers + 1), spawn.Queue()
+    processes = [spawn.Process(target=make_many, args=(device, volumes, barrier, ends)) for _ in range(workers)]
+    with ThreadPoolExecutor(workers) as pool:  # Each start waits until the process has read its arguments.
+        list(pool.map(lambda process: process.start(), processes))
+    barrier.wait(120)
+    start = time.time()
+    took = max(ends.get(timeout=120) for _ in processes) - start
+    row(f"… {workers} processes", f"{workers * each / took:.1f} a second")
 
 
 def time_large_scan(synthesizer, volumes):
-    large = on_grid({"t1": volumes["t1"]}, RAS.lattice((-128, -146, -110), 512, 0.5))
-    row(
-        "T1 of 512³ at 0.5 mm: preparing",
-        f"{seconds(lambda _: Scan(large).anatomy.warm_up(), 1, warm=False):.2f} s",
-    )
-    scan = Scan(large)
-    row("… copying the volume", f"{seconds(lambda _: Canvas(scan), 3):.2f} s")
-    for radius in (10, 30):
-        took = seconds(lambda seed, r=radius: synthesizer.add(scan, tumor(r, seed)), 3)
-        row(f"… a {radius} mm tumor, with that copy", f"{took:.2f} s")
+    large = on_grid({"t1": volumes["t1"]}, RAS.lattice((-128, -146, -110), 512, 0.5))["t1"]
+    row("T1 of 512³ at 0.5 mm: preparing", duration(seconds(lambda _: Scan({"t1": large}).anatomy.warm_up(), 1, False)))
+    row("… copying the volume", duration(seconds(lambda _: large.copy(), 3)))
+    cropped = large.part(bounding_box(large.array)).copy()
+    for name, volume in {"with that copy": large, "in that scan cropped to the brain": cropped}.items():
+        scan = Scan({"t1": volume})
+        times = [seconds(lambda seed, r=r, scan=scan: synthesizer.add(scan, tumor(r, seed)), 3) for r in (10, 30)]
+        row(f"… 10 mm and 30 mm tumors, {name}", ", ".join(map(duration, times)))
 
 
 def time_commands(device, volumes, folder):
@@ -137,6 +170,19 @@ def time_commands(device, volumes, folder):
     row(f"`tumorsynth batch`, {BATCH_CASES} cases", f"{rate:.0f} cases a minute, {memory:.2f} GB")
 
 
+def time_training(device, scan, folder):
+    """On made-up patients, with the default width, batch and data processes."""
+    list(Batch(scan, folder / "set", count=4).run())
+    training = [sys.executable, "-m", "TumorSynthTraining"]
+    process(*training, "prepare", folder / "set", "--out", folder / "cache")
+    for network in NETWORKS["volumetric"]:
+        limits = ["--minutes", 0.4, "--validate-every", 20, "--device", device]
+        process(*training, "train", folder / "cache", "--out", folder / "run", "--network", network, *limits)
+        events = EventAccumulator(str(folder / "run" / network)).Reload()
+        shares = [event.value for event in events.Scalars("train/share of time waiting for data")]
+        row(f"Training the {network} network: waiting for data", f"{statistics.median(shares):.0%}")
+
+
 @torch.no_grad()
 def time_peers(synthesizer, ours):
     for name, (network, image, passes) in peers().items():
@@ -149,17 +195,21 @@ def time_peers(synthesizer, ours):
                 copy.deepcopy(network).to(synthesizer.device, **options),
                 image.to(synthesizer.device, **options),
             )
-            took = passes * seconds(lambda _, moved=moved, given=given: moved(given), 1)
-            row(f"{name}, {how}", f"{took:.1f} s: {took / ours:.0f} times ours")
+            took = passes * seconds(lambda _, moved=moved, given=given: moved(given), 3 if image.ndim == 4 else 1)
+            row(f"{name}, {how}", f"{duration(took)}: {took / ours:.1f} times ours")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     synthesizer = Synthesizer(device=args.device)
     on_gpu = synthesizer.device.type == "cuda"
+    if on_gpu and "tests" in args.only:
+        tests = Path(__file__).parents[1] / "engine/test_cuda.py"
+        subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", tests], check=True)
     hardware = (
         torch.cuda.get_device_name() if on_gpu else f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}"
     )
@@ -168,14 +218,25 @@ def main():
     )
     sample = synthesizer.fill_missing(Scan.load(t1=demo_scan_path()))
     volumes = on_grid(sample.volumes, RAS.lattice((120, 102, -72), (240, 240, 160), (-1, -1, 1)))
-    ours = time_engine(synthesizer, volumes)
+    scan = Scan(volumes)
     if on_gpu:
-        row("Peak GPU memory", f"{torch.cuda.max_memory_allocated() / 1e9:.2f} GB")
-    time_large_scan(synthesizer, volumes)
+        torch.cuda.reset_peak_memory_stats()
+    ours = seconds(lambda seed: synthesizer.add(scan, tumor(30, seed)), 15)
+    row(f"30 mm tumor, four contrasts, mass effect, {synthesizer.dtype}", duration(ours))
+    if on_gpu:
+        row("… peak GPU memory", f"{torch.cuda.max_memory_allocated() / 1e9:.2f} GB")
     with tempfile.TemporaryDirectory() as folder:
-        time_commands(synthesizer.device, volumes, Path(folder))
-    if not args.no_peers:
-        time_peers(synthesizer, ours)
+        parts = {
+            "engine": lambda: time_engine(synthesizer, volumes, scan),
+            "throughput": lambda: time_throughput(synthesizer, volumes, scan),
+            "large": lambda: time_large_scan(synthesizer, volumes),
+            "commands": lambda: time_commands(synthesizer.device, volumes, Path(folder)),
+            "training": lambda: time_training(synthesizer.device, scan, Path(folder)),
+            "peers": lambda: args.no_peers or time_peers(synthesizer, ours),
+        }
+        for name, part in parts.items():
+            if name in args.only:
+                part()
 
 
 if __name__ == "__main__":

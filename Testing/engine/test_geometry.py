@@ -10,6 +10,7 @@ from scipy import ndimage
 from TumorSynthLib import Volume
 from TumorSynthLib.filters import blur, smooth_noise
 from TumorSynthLib.labels import SCHEMES, decode_labels, encode_labels, labels_of, nested_regions
+from TumorSynthLib.noise import tabled_noise
 from TumorSynthLib.paint import opacity
 from TumorSynthLib.ranking import top, top_connected
 from TumorSynthLib.resampling import indices_in, resample
@@ -74,7 +75,7 @@ def test_top_takes_exactly_the_highest_voxels_even_among_ties(seed, count):
 @given(seeds)
 def test_top_connected_gathers_islands_into_one_piece(seed):
     distance = np.linalg.norm(np.indices((36,) * 3) - 18, axis=0) / 10
-    field = 0.3 * smooth_noise(np.random.default_rng(seed), (36,) * 3, 1.5).numpy() - distance
+    field = 0.3 * smooth_noise(tabled_noise(np.random.default_rng(seed)), (36,) * 3, 1.5).numpy() - distance
     region = top_connected(field, 4000, np.ones(field.shape, bool))
     assert region.sum() == 4000
     assert np.bincount(ndimage.label(region)[0][region]).max() >= 0.97 * 4000

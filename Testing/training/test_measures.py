@@ -5,15 +5,16 @@ import pytest
 import torch
 
 from TumorSynthLib import Volume
-from TumorSynthLib.filters import blur, white_noise
+from TumorSynthLib.filters import blur
 from TumorSynthLib.grain import TILE, grain_tile
 from TumorSynthLib.labels import labels_of
+from TumorSynthLib.noise import drawn_noise
 from TumorSynthTraining.evaluation import appearance
 from TumorSynthTraining.evaluation.shapes import shape_measures
 
 
 def noise(seed, size=32):
-    return white_noise(np.random.default_rng(seed), 4, size, size, size)
+    return drawn_noise(np.random.default_rng(seed))(4, size, size, size)
 
 
 def test_balls_are_spherical_wrapped_and_offset_by_what_they_were_moved():

@@ -1,6 +1,5 @@
 """From labeled files to a model that paints, with tiny networks."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -11,46 +10,21 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from TumorSynthLib import Synthesizer, Tumor
-from TumorSynthLib.batch import Batch
 from TumorSynthLib.catalog import shipped_models
-from TumorSynthTraining.__main__ import main
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.cache import open_split
 
 TINY = ["--width", "4", "--device", "cpu"]
 
 
-def run(*words):
-    return main([str(word) for word in words])
-
-
 @pytest.fixture(scope="module")
-def patients(template_scan, tmp_path_factory):
-    """Three made-up patients with images, and one with labels only."""
-    root = tmp_path_factory.mktemp("patients")
-    rows = [f"{side * 32},{front},22,16,11,7" for side in (-1, 1) for front in (-35, 5)]
-    (root / "t.csv").write_text("\n".join(["r,a,s,outer,core,necrosis", *rows]))
-    list(Batch(template_scan, root / "set", tumors=root / "t.csv", fill_missing=True, mass_effect=0).run())
-    for path in root.glob("set/*3/*-t*"):
-        path.unlink()
-    return root / "set"
-
-
-@pytest.fixture(scope="module")
-def cache(patients, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cache")
-    assert run("prepare", patients, "--out", folder) == 0
-    return folder
-
-
-@pytest.fixture(scope="module")
-def trained(cache, tmp_path_factory):
+def trained(run, cache, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     assert run("train", cache, "--method", "volumetric", "--out", folder, "--steps", 2, *TINY) == 0
     return folder
 
 
-def test_prepare_splits_by_patient_and_never_mixes_splits(patients, cache, capsys):
+def test_prepare_splits_by_patient_and_never_mixes_splits(run, patients, cache, capsys):
     train, val = (open_split(cache, split) for split in ("train", "val"))
     assert (len(train), len(val), sum(case.has_images for case in train)) == (3, 1, 2)
     assert train[0].facts["foci"][0]["radii"] == pytest.approx([16, 11, 7], rel=0.02)
@@ -66,7 +40,7 @@ def test_training_logs_curves_and_pictures(trained):
         assert {tag.split("/")[0] for tag in tags["scalars"]} == {"train", "val"}
 
 
-def test_training_resumes_where_it_stopped_and_lowers_the_loss(cache, trained, tmp_path):
+def test_training_resumes_where_it_stopped_and_lowers_the_loss(run, cache, trained, tmp_path):
     shutil.copytree(trained / "fill", tmp_path / "fill")
     assert run("train", cache, "--out", tmp_path, "--network", "fill", "--steps", 60, *TINY) == 0
     before, after = (load_checkpoint(folder / "fill/last.ckpt") for folder in (trained, tmp_path))
@@ -75,12 +49,12 @@ def test_training_resumes_where_it_stopped_and_lowers_the_loss(cache, trained, t
     assert run("train", cache, "--out", tmp_path, "--network", "fill", "--width", 8) == 1
 
 
-def test_the_time_limit_ends_training(cache, tmp_path):
+def test_the_time_limit_ends_training(run, cache, tmp_path):
     assert run("train", cache, "--out", tmp_path, "--network", "fill", "--minutes", 0.005, *TINY) == 0
     assert load_checkpoint(tmp_path / "fill/last.ckpt")["seconds"] >= 0.3
 
 
-def test_an_exported_model_makes_a_tumor(cache, trained, template_scan, tmp_path):
+def test_an_exported_model_makes_a_tumor(run, cache, trained, template_scan, tmp_path):
     command = ["export", trained, "--cache", cache, "--out", tmp_path / "own.tsmodel"]
     assert (run(*command), run(*command)) == (0, 1)
     synthesizer = Synthesizer(tmp_path / "own.tsmodel")
@@ -117,15 +91,3 @@ def test_torchrun_trains_one_network_on_two_processes(cache, trained, tmp_path):
         # The first process sees what a lone one does, so only the second's gradients can make a difference.
         moments = [state["learners"][network]["optimizer"]["state"][0]["exp_avg"] for state in (alone, shared)]
         assert not torch.allclose(*moments, rtol=0.05, atol=0)
-
-
-def test_the_realism_report_sets_figures_beside_their_floors(data, cache, patients, tmp_path):
-    sources = [data / "glioma" / name for name in ("BraTS2021_00000", "Brats18_CBICA_APR_1")]
-    assert run("evaluate", "realism", *sources, "--cache", cache, "--tumors", 2, "--out", tmp_path) == 0
-    figures = json.loads((tmp_path / "figures.json").read_text())
-    assert (
-        figures["shape"]["synthetic"]["whole-tumor sphericity"] < figures["shape"]["baseline"]["whole-tumor sphericity"]
-    )
-    assert 0.6 < figures["texture"]["flair"]["edema"] < 1.6
-    assert "real-labels-1.png" in (tmp_path / "report.md").read_text()
-    assert run("evaluate", "realism", patients, "--cache", cache, "--out", tmp_path / "seen") == 1

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from . import __version__
 from .arguments import Parser, add_model_options, at_least, run_command
+from .catalog import DEFAULT_MODEL, shipped_model_with
 from .contrasts import CONTRAST_TITLES, CONTRASTS
 from .errors import TumorSynthError
 from .labels import DEFAULT_SCHEME, SCHEMES
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = command("add", "add a tumor to a scan; without --center, --labels or --repeat, a random one")
     _add_scan_options(add)
     add.add_argument("--labels", type=Path, metavar="FILE", help="paint this label map, instead of circles")
+    add.add_argument("--one-slice", action="store_true", help="with --model paper: only the slice of the center")
     add.add_argument("--repeat", type=Path, metavar="TUMOR_JSON", help="use the settings of an earlier result")
     add.add_argument("--overwrite", action="store_true", help="replace an earlier result in DIR")
     add.set_defaults(run=_add)
@@ -96,9 +98,13 @@ def _add(args: argparse.Namespace) -> None:
     tumors = _circles(args)
     if tumors and (args.labels or args.repeat):
         raise TumorSynthError("--center and --radii cannot be combined with --labels or --repeat.")
+    if args.labels and args.one_slice:
+        raise TumorSynthError("--one-slice cannot be combined with --labels; give a label map of one slice.")
     if args.repeat:
         vars(args).update(read_settings(args.repeat))
         tumors = args.tumors
+        if args.model == DEFAULT_MODEL:
+            args.model = shipped_model_with(args.model_sha256) or DEFAULT_MODEL
         if args.is_growth_step:
             raise TumorSynthError(f"{args.repeat} is a step of a growth series; repeat it with `tumorsynth grow`.")
         if bool(tumors) == bool(args.labels):
@@ -112,7 +118,8 @@ def _add(args: argparse.Namespace) -> None:
         style = {"seed": args.seed, "prominence": args.prominence, "label_scheme": args.label_scheme}
         result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, **style)
     else:
-        result = synthesizer.add(scan, tumors or _random(args, synthesizer, scan), mass_effect=args.mass_effect)
+        tumors = tumors or _random(args, synthesizer, scan)
+        result = synthesizer.add(scan, tumors, mass_effect=args.mass_effect, one_slice=args.one_slice)
     result.save(
         args.out,
         overwrite=args.overwrite,

@@ -9,7 +9,7 @@ from torch.utils.data import Dataset
 
 from .catalog import DEFAULT_MODEL
 from .hosts import ScanCache, find_hosts
-from .randomness import stream
+from .randomness import fresh_stream
 from .result import Result
 from .scan import Scan
 from .synthesizer import Synthesizer
@@ -54,18 +54,20 @@ class TumorDataset(Dataset[dict[str, Any]]):
             return self.synthesizer.fill_missing(scan) if self.fill_missing else scan
 
         result = with_fresh_tumor(self.synthesizer, self._scans.get(host.name, prepare), self.mass_effect)
-        return {
-            "image": stacked([volume.array for volume in result.volumes.values()], np.float32),
-            "label": stacked([result.label_map()], np.uint8),
-            "affine": to_tensor(result.labels.affine, np.float64),
-            "host": host.name,
-        }
+        return training_item(result, host.name)
+
+
+def training_item(result: Result, host: str) -> dict[str, Any]:
+    return {
+        "image": stacked([volume.array for volume in result.volumes.values()], np.float32),
+        "label": stacked([result.label_map()], np.uint8),
+        "affine": to_tensor(result.labels.affine, np.float64),
+        "host": host,
+    }
 
 
 def with_fresh_tumor(synthesizer: Synthesizer, scan: Scan, mass_effect: float) -> Result:
-    """A DataLoader seeds torch anew for every worker and epoch; the rank parts processes with one seed."""
-    rng = stream(int(torch.randint(2**62, ())), "on the fly", int(os.environ.get("RANK", "0")))
-    tumors = synthesizer.random_tumors(scan, int(rng.integers(2**62)))
+    tumors = synthesizer.random_tumors(scan, int(fresh_stream().integers(2**62)))
     return synthesizer.add(scan, tumors, mass_effect=mass_effect).on_one_grid()
 
 

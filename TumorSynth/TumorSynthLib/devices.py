@@ -14,10 +14,9 @@ def choose_device(name: str | None) -> torch.device:
     if device.type not in ("cpu", "cuda"):
         raise TumorSynthError(f"Unsupported device {name!r}; use cpu, cuda or cuda:N.")
     try:
-        torch.empty(0, device=device)
+        return torch.empty(0, device=device).device  # With its number.
     except (AssertionError, RuntimeError) as error:
         raise TumorSynthError(f"The device {name} is not available: {first_line(error)}") from error
-    return device
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -35,7 +35,7 @@ def fill_input(images: torch.Tensor, brain: torch.Tensor, around: torch.Tensor, 
     return torch.cat([flattened, shading, around[4:], brain[None]]).mul_(brain)
 
 
-def with_all_contrasts(scan: Scan, network: Network, black_levels: Mapping[str, float]) -> Scan:
+def with_all_contrasts(scan: Scan, network: Network, black_levels: Mapping[str, float], device: torch.device) -> Scan:
     """The scan with its missing contrasts added on the labels' grid, as int16 with 0 outside the brain.
 
     `black_levels` say where no signal lies in each contrast's normalized units.
@@ -47,12 +47,12 @@ def with_all_contrasts(scan: Scan, network: Network, black_levels: Mapping[str, 
     coarse = surroundings(
         anatomy.images[:, ::STRIDE, ::STRIDE, ::STRIDE], anatomy.healthy[::STRIDE, ::STRIDE, ::STRIDE]
     )
-    around = resample(coarse, anatomy.grid.lattice(0, coarse.shape[1:], STRIDE), anatomy.grid)
-    image = fill_input(anatomy.images, anatomy.brain, around, anatomy.present)
-    images = network(channels_last(image[None]), anatomy.present[None])[0].cpu().float() * anatomy.brain
+    around = resample(coarse.to(device), anatomy.grid.lattice(0, coarse.shape[1:], STRIDE), anatomy.grid)
+    known, brain, present = (tensor.to(device) for tensor in (anatomy.images, anatomy.brain, anatomy.present))
+    images = network(channels_last(fill_input(known, brain, around, present)[None]), present[None])[0].float() * brain
     native = scan.reference.canonical().grid
     box = native.box_covering(anatomy.grid)
-    brain = resample_volume(scan.brain_mask, native.part(box)) > 0.5
+    brain = resample_volume(scan.brain_mask, native.part(box), device) > 0.5
     for contrast in missing:
         image = resample(images[CONTRASTS.index(contrast)], anatomy.grid, native.part(box))
         signal = (ESTIMATED_MEDIAN * (1 - image / black_levels[contrast])).round().clamp(1, 32767) * brain

@@ -4,12 +4,13 @@ Each is three small matrix products, which is several times faster than a 3D con
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from .tensors import to_tensor
+from .noise import Noise
 
 
 def along_axes(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.Tensor:
@@ -21,13 +22,18 @@ def along_axes(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.
 
 def blur(tensor: torch.Tensor, sigma_voxels: ArrayLike) -> torch.Tensor:
     """A Gaussian blur that keeps a constant image constant, up to its edges."""
-    matrices = _gaussians(tensor.shape[-3:], sigma_voxels)
-    return along_axes(tensor, [matrix / matrix.sum(1, keepdim=True) for matrix in matrices])
+    sides = zip(tensor.shape[-3:], np.broadcast_to(sigma_voxels, 3).tolist(), strict=True)
+    return along_axes(tensor, [_kept_gaussian(size, sigma, 1, tensor.device) for size, sigma in sides])
 
 
 def blur_each(channels: torch.Tensor, sigmas_voxels: torch.Tensor) -> torch.Tensor:
-    """`blur` with a row of three sigmas for each channel."""
-    return torch.stack([blur(*each) for each in zip(channels, sigmas_voxels.tolist(), strict=True)])
+    """`blur` of (..., i, j, k) with (..., 3) sigmas: a row for each channel."""
+    sigmas, blurred = sigmas_voxels.reshape(-1, 3, 1, 1), channels
+    # Each product takes the last axis and puts it first, so nothing is copied.
+    for axis in (-1, -2, -3):
+        size = channels.shape[axis]
+        blurred = _gaussian(size, sigmas[:, axis], 1) @ blurred.reshape(len(sigmas), -1, size).mT
+    return blurred.view(channels.shape)
 
 
 def blur_within(tensor: torch.Tensor, weight: torch.Tensor, sigma_voxels: float) -> torch.Tensor:
@@ -40,26 +46,26 @@ def high_pass(tensor: torch.Tensor) -> torch.Tensor:
     return tensor - blur(tensor, 1)
 
 
-def soft_clip(tensor: torch.Tensor, limit: torch.Tensor) -> torch.Tensor:
+def soft_clip(tensor: torch.Tensor, limit: torch.Tensor | float) -> torch.Tensor:
     return limit * torch.tanh(tensor / limit)
 
 
-def white_noise(rng: np.random.Generator, *shape: int) -> torch.Tensor:
-    """Drawn by NumPy, so that a seed means the same on every device and torch version."""
-    return to_tensor(rng.standard_normal(shape, dtype=np.float32))
-
-
-def smooth_noise(rng: np.random.Generator, shape: Sequence[int], sigma_voxels: float) -> torch.Tensor:
+def smooth_noise(noise: Noise, shape: Sequence[int], sigma_voxels: float) -> torch.Tensor:
     """Gaussian noise with unit variance at every voxel."""
-    matrices = _gaussians(shape[-3:], sigma_voxels)
-    return along_axes(white_noise(rng, *shape), [matrix / matrix.norm(dim=1, keepdim=True) for matrix in matrices])
+    white = noise(*shape)
+    return along_axes(white, [_kept_gaussian(size, sigma_voxels, 2, white.device) for size in shape[-3:]])
 
 
-def _gaussians(shape: Sequence[int], sigma_voxels: ArrayLike) -> list[torch.Tensor]:
-    matrices = []
-    for size, sigma in zip(shape, np.broadcast_to(sigma_voxels, 3).tolist(), strict=True):
-        index = torch.arange(size, dtype=torch.float32)
-        distance = (index[:, None] - index).abs() / max(sigma, 1e-3)
-        # Cut at four sigmas: the tail would be denormal numbers, on which CPUs are very slow.
-        matrices.append(torch.exp(-0.5 * distance.clamp_max(5) ** 2) * (distance <= 4))
-    return matrices
+def _gaussian(size: int, sigma_voxels: torch.Tensor, norm: int) -> torch.Tensor:
+    """A (size, size) matrix for each sigma, whose rows have a length of 1 in that `norm`."""
+    index = torch.arange(size, dtype=torch.float32, device=sigma_voxels.device)
+    distance = (index[:, None] - index).abs() / sigma_voxels.clamp_min(1e-3)
+    # Cut at four sigmas: the tail would be denormal numbers, on which CPUs are very slow.
+    matrix = torch.exp(-0.5 * distance.clamp_max(5) ** 2) * (distance <= 4)
+    return matrix / torch.linalg.vector_norm(matrix, norm, -1, keepdim=True)
+
+
+@lru_cache(maxsize=512)
+def _kept_gaussian(size: int, sigma_voxels: float, norm: int, device: torch.device) -> torch.Tensor:
+    with torch.inference_mode(False):  # Training may be the next to use it.
+        return _gaussian(size, torch.tensor(float(sigma_voxels)), norm).to(device)

@@ -32,6 +32,11 @@ class IntensityScale:
             raise TumorSynthError(f"The {CONTRAST_TITLES[contrast]} holds no brain: it is uniform in the mask.")
         return cls(median, unit, darkest, (upper - lower) / unit)
 
+    @property
+    def black(self) -> float:
+        """Where the scanner's zero lies, in normalized units."""
+        return -self.median / self.unit
+
     def normalize(self, values: torch.Tensor) -> torch.Tensor:
         return (values - self.median) / self.unit
 

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import cg
 
 from .filters import blur
 from .resampling import indices_in, resample, sample
-from .tensors import to_array, to_tensor
+from .tensors import CPU, to_array, to_tensor
 from .tissue import GRAY
 from .tumor import ball_radius_mm
 from .volume import RAS, Grid, Volume, bounding_box
@@ -51,10 +51,10 @@ class Displacement:
     grid: Grid
     offsets: torch.Tensor
 
-    def offsets_on(self, target: Grid, units: Grid) -> torch.Tensor:
+    def offsets_on(self, target: Grid, units: Grid, device: torch.device = CPU) -> torch.Tensor:
         """(3, *target.shape), in voxels of `units`."""
         to_units = to_tensor(self.grid.mapping_to(units)[:3, :3])
-        return resample(torch.tensordot(to_units, self.offsets, 1), self.grid, target)
+        return resample(torch.tensordot(to_units, self.offsets, 1).to(device), self.grid, target)
 
     def in_ras(self) -> Volume:
         offsets = self.offsets_on(self.grid, RAS)

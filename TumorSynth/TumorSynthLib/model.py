@@ -16,7 +16,7 @@ import torch
 from .catalog import NETWORKS, shipped_models
 from .errors import TumorSynthError, first_line
 from .intensity import NORMALIZATION
-from .tensors import Network
+from .tensors import Network, channels_last
 
 MODEL_VERSION = 1
 MANIFEST = "manifest.json"
@@ -52,7 +52,10 @@ class Model:
             self.manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
             if self.manifest["format_version"] > MODEL_VERSION or self.manifest["normalization"] != NORMALIZATION:
                 raise TumorSynthError(f"The model {self.path} needs a newer TumorSynth.")
-            self._traces = {name: archive.read(f"{name}.pt") for name in NETWORKS}
+            self.method: str = self.manifest["method"]
+            if self.method not in NETWORKS:
+                raise TumorSynthError(f"The model {self.path} needs a newer TumorSynth.")
+            self._traces = {name: archive.read(f"{name}.pt") for name in NETWORKS[self.method]}
             for name, trace in self._traces.items():
                 if hashlib.sha256(trace).hexdigest() != self.manifest["networks"][name]["sha256"]:
                     raise ValueError(f"the checksum of its {name} network does not match")
@@ -60,10 +63,11 @@ class Model:
     def network(self, name: str, device: torch.device, dtype: torch.dtype) -> Network:
         """Loads one network. It takes tensors of any type and device, and answers on `device` in `dtype`."""
         with self._reading(), quiet_torchscript():
-            module = torch.jit.load(io.BytesIO(self._traces[name]), map_location=device).to(dtype)
+            module = torch.jit.load(io.BytesIO(self._traces[name]), map_location="cpu")
+        module.to(device, dtype)
         for weight in module.parameters():
-            if weight.ndim == 5:
-                weight.data = weight.data.contiguous(memory_format=torch.channels_last_3d)
+            if weight.ndim in (4, 5):
+                weight.data = channels_last(weight.data)
         return lambda *inputs: run_traced(module, *(tensor.to(device, dtype) for tensor in inputs))
 
     @contextmanager

@@ -66,7 +66,7 @@ class RandTumord(Transform, RandomizableTrait):
 
         def prepare() -> Scan:
             # Copied, since later transforms may work in place on the arrays that came in.
-            own = [Volume(volume.array.copy(order="K"), affine) for volume in volumes]
+            own = [volume.copy() for volume in volumes]
             labels = None if label is None else own.pop()
             return Scan(dict(zip(self.contrasts, own, strict=True)), labels=labels, label_scheme=self.label_scheme)
 

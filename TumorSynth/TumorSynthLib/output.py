@@ -69,6 +69,7 @@ def read_settings(path: Path) -> dict[str, Any]:
             "seed": style["seed"],
             "prominence": float(style["prominence"]),
             "mass_effect": float(record["mass_effect"]),
+            "one_slice": bool(record.get("one_slice")),
             "fill_missing": bool(record["estimated_contrasts"]),
             "out_label_scheme": record["label_scheme"],
             "model_sha256": record["model"]["sha256"],

@@ -8,8 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 
 from .contrasts import CONTRASTS
-from .filters import blur, blur_each, white_noise
+from .filters import blur, blur_each
 from .grain import point_spread
+from .noise import Noise
 from .tensors import Network, channels_last, to_tensor
 
 BOX_MULTIPLE = 8
@@ -18,8 +19,8 @@ NOISE_CHANNELS = 8
 
 
 def one_hot(labels: torch.Tensor) -> torch.Tensor:
-    """(i, j, k) labels as (3, i, j, k): necrosis, edema, enhancing."""
-    return (labels == torch.arange(1, 4, device=labels.device).view(3, 1, 1, 1)).float()
+    """(..., i, j, k) labels as (..., 3, i, j, k): necrosis, edema, enhancing."""
+    return (labels.unsqueeze(-4) == torch.arange(1, 4, device=labels.device).view(3, 1, 1, 1)).float()
 
 
 def opacity(tumor: torch.Tensor, spacing_mm: ArrayLike = 1) -> torch.Tensor:
@@ -30,8 +31,15 @@ def opacity(tumor: torch.Tensor, spacing_mm: ArrayLike = 1) -> torch.Tensor:
     return torch.maximum(((blur(tumor, np.divide(1.5, spacing_mm)) - 0.035) * 6).clamp_(0, 1), tumor)
 
 
+def paint_noise(noise: Noise, shape: Sequence[int]) -> dict[str, torch.Tensor]:
+    """The network's random inputs for one box."""
+    return {
+        "fine_noise": noise(1, *shape),
+        "coarse_noise": noise(NOISE_CHANNELS, *(size // 2 for size in shape)),
+    }
+
+
 def paint_inputs(
-    rng: np.random.Generator,
     host: torch.Tensor,
     grain: torch.Tensor,
     regions: torch.Tensor,
@@ -39,34 +47,30 @@ def paint_inputs(
     present: torch.Tensor,
     noise: torch.Tensor,
 ) -> dict[str, torch.Tensor]:
-    """What `painted` needs, without a batch axis.
+    """What `painted` needs besides `paint_noise`. Each argument has a batch axis, and then:
 
     host, grain: (4, i, j, k), 0 for absent contrasts. regions: see `one_hot`.
     levels: (3, 4), each region's median intensity. present, noise: see `Anatomy`.
     """
-    shape = host.shape[1:]
-    outside, spread = 1 - regions.sum(0), point_spread(grain[:, :48, :48, :48])
+    outside, spread = 1 - regions.sum(1, keepdim=True), point_spread(grain[..., :48, :48, :48])
     # In training the host under the tumor is a stand-in, whose seam the network must not see or lean on.
     # So the tissue outside is continued inward, and the host shows only deep inside.
-    nearby = blur(torch.cat([host * outside, outside[None]]), 1)
-    under = nearby[:-1] * ((1 - outside) / (nearby[-1] + 0.02))
-    change = torch.tensordot((levels * present).T, regions, 1) - under
+    nearby = blur(torch.cat([host * outside, outside], 1), 1)
+    under = nearby[:, :-1] * ((1 - outside) / (nearby[:, -1:] + 0.02))
+    change = ((levels * present[:, None]).mT @ regions.flatten(2)).view(host.shape) - under
     flat = blur_each(change, (spread**2 + 0.4).sqrt()).add_(under).addcmul_(host, outside)
-    host = host * torch.maximum(outside, 1 - 8 * nearby[-1])
     return {
         "flat": flat,
         "grain": grain,
-        "host": host,
+        "host": host * torch.maximum(outside, 1 - 8 * nearby[:, -1:]),
         "regions": blur(regions, 0.7),
         "spread": spread,
-        "fine_noise": white_noise(rng, 1, *shape).to(host.device),
-        "coarse_noise": white_noise(rng, NOISE_CHANNELS, *(size // 2 for size in shape)).to(host.device),
-        "context": torch.cat([present, present * (noise.log() + 3.7).clamp(-1.5, 1.5)]),
+        "context": torch.cat([present, present * (noise.log() + 3.7).clamp(-1.5, 1.5)], 1),
     }
 
 
 def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dtype) -> torch.Tensor:
-    """The four contrasts for a batch of `paint_inputs`. Only the network runs in `dtype`."""
+    """The four contrasts for a batch of `paint_inputs` and `paint_noise`. Only the network runs in `dtype`."""
     flat, grain, regions = batch["flat"], batch["grain"], batch["regions"]
     # The gains bring each input to about unit size.
     parts = [2 * flat, 20 * grain, 2 * batch["host"], regions, 0.5 * batch["fine_noise"]]
@@ -75,7 +79,7 @@ def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dt
     departure, gain = output.contiguous().float().chunk(2, 1)
     # The network paints at full sharpness, and each contrast's own slice thickness is applied here.
     excess = (batch["spread"] ** 2 - 0.25).clamp_min(0).sqrt()
-    departure = blur_each(departure.flatten(0, 1), excess.flatten(0, 1)).view_as(flat)
+    departure = blur_each(departure, excess)
     return torch.add(flat, departure, alpha=0.3).addcmul_(gain + regions.sum(1, keepdim=True), grain)
 
 

@@ -49,6 +49,8 @@ def top_connected(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarr
 
 def regrid_labels(labels: Volume, target: Grid, allowed: torch.Tensor) -> np.ndarray:
     """A canonical label map on `target`, within `allowed`, each region as near to its volume as can be."""
+    if target.shares_lattice(labels.grid):
+        return to_array(resample(to_tensor(labels.array, np.uint8), labels.grid, target) * allowed)
     shares = to_array(resample(to_tensor(nested_regions(labels.array)), labels.grid, target))
     within, regions = to_array(allowed), []
     for share in shares:

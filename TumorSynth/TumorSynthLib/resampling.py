@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from .filters import along_axes, blur
-from .tensors import to_array, to_tensor
+from .tensors import CPU, fetched, to_array, to_tensor
 from .volume import Grid, Volume
 
 
@@ -21,21 +21,21 @@ def resample(tensor: torch.Tensor, source: Grid, target: Grid) -> torch.Tensor:
     if np.abs(linear - np.diag(step)).max() > 1e-5:
         footprint = np.linalg.norm(linear, axis=1)
         smooth = blur(tensor, np.sqrt(np.maximum(footprint**2 - 1, 0) / 12))
-        values = sample(smooth.reshape(-1, *source.shape), indices_in(source, target).to(tensor.device))
+        values = sample(smooth.reshape(-1, *source.shape), indices_in(source, target, tensor.device))
         return values.reshape(*tensor.shape[:-3], *target.shape)
-    if np.abs(step - 1).max() < 1e-5 and np.abs(start - start.round()).max() < 2e-3:
+    if target.shares_lattice(source):
         return _crop(tensor, start.round().astype(int), target.shape)
     tents = [_tent(*axis) for axis in zip(start, step, source.shape, target.shape, strict=True)]
     return along_axes(tensor, tents)
 
 
-def resample_volume(volume: Volume, target: Grid) -> torch.Tensor:
+def resample_volume(volume: Volume, target: Grid, device: torch.device = CPU) -> torch.Tensor:
     """`resample` that reads only the part of the volume which `target` needs. NaN counts as 0."""
     volume = volume.canonical()
     part = volume.part(volume.grid.box_covering(target, margin=1))
     if part.array.size == 0:
-        return torch.zeros(target.shape)
-    return resample(to_tensor(part.array).nan_to_num_(0, 0, 0), part.grid, target)
+        return torch.zeros(target.shape, device=device)
+    return resample(fetched(part.array, device).nan_to_num_(0, 0, 0), part.grid, target)
 
 
 def like(template: Volume, volume: Volume) -> Volume:
@@ -48,10 +48,10 @@ def like(template: Volume, volume: Volume) -> Volume:
     return moved
 
 
-def indices_in(source: Grid, target: Grid) -> torch.Tensor:
+def indices_in(source: Grid, target: Grid, device: torch.device = CPU) -> torch.Tensor:
     """Where each voxel of `target` lies among the voxels of `source`, as (3, *target.shape)."""
-    mapping = to_tensor(target.mapping_to(source)[:3])[..., None, None, None]
-    i, j, k = (torch.arange(size, dtype=torch.float32) for size in target.shape)
+    mapping = to_tensor(target.mapping_to(source)[:3]).to(device)[..., None, None, None]
+    i, j, k = (torch.arange(size, dtype=torch.float32, device=device) for size in target.shape)
     return mapping[:, 3] + mapping[:, 0] * i[:, None, None] + mapping[:, 1] * j[:, None] + mapping[:, 2] * k
 
 

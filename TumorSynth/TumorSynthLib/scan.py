@@ -16,6 +16,7 @@ from .errors import TumorSynthError
 from .labels import decode_labels
 from .plausibility import check_aligned, check_brain_like
 from .resampling import resample_volume
+from .tensors import CPU
 from .volume import Grid, Volume, check_size, fingerprint
 
 FilePath = str | os.PathLike[str]
@@ -93,10 +94,10 @@ class Scan:
         """Tells this scan's voxels from another's."""
         return fingerprint(filter(None, (*self.volumes.values(), self.brain_mask, self.labels)))
 
-    def changeable_on(self, grid: Grid) -> torch.Tensor:
+    def changeable_on(self, grid: Grid, device: torch.device = CPU) -> torch.Tensor:
         """The voxels of `grid` that a new tumor may change: the brain, less any tumor that it has."""
-        brain = resample_volume(self.brain_mask, grid) > 0.5
-        return brain if self._tumor_mask is None else brain & (resample_volume(self._tumor_mask, grid) < 0.01)
+        brain = resample_volume(self.brain_mask, grid, device) > 0.5
+        return brain if self._tumor_mask is None else brain & (resample_volume(self._tumor_mask, grid, device) < 0.01)
 
     def check_center(self, center_ras: Sequence[float]) -> None:
         grid = self.anatomy.grid

@@ -6,6 +6,7 @@ cost is the same for every tumor, and a seed's shape scales smoothly while a rad
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -17,10 +18,10 @@ from .errors import TumorSynthError
 from .filters import blur, smooth_noise
 from .ground import is_open
 from .labels import labels_of
-from .randomness import stream
+from .noise import Noise
 from .ranking import top, top_connected
 from .resampling import resample
-from .tensors import Network, channels_last, to_array, to_tensor
+from .tensors import Network, channels_last, kept_on, to_array, to_tensor
 from .tumor import Tumor, ball_volume_mm3
 from .volume import Grid, Volume, bounding_box
 
@@ -31,7 +32,15 @@ ROUGHNESS_MM = 1.4
 RIM_MM = 2.0
 _MOST_TILTS = 8
 
-GroundOn = Callable[[Grid], torch.Tensor]
+
+@dataclass(frozen=True)
+class Shaper:
+    """What one tumor's shape is made from, all on one device. `ground_on` gives the ground map on any grid."""
+
+    network: Network
+    ground_on: Callable[[Grid], torch.Tensor]
+    noise: Noise
+    fine_noise: Noise
 
 
 def shape_grid(axes: Grid, center_ras: np.ndarray, radius_mm: float) -> Grid:
@@ -47,18 +56,16 @@ def positions(size: int) -> torch.Tensor:
     return torch.stack(torch.meshgrid(line, line, line, indexing="ij"))
 
 
-def shape_inputs(
-    ground: torch.Tensor, radii_mm: tuple[float, ...], rng: np.random.Generator
-) -> tuple[torch.Tensor, torch.Tensor]:
+def shape_inputs(ground: torch.Tensor, radii_mm: tuple[float, ...], noise: Noise) -> tuple[torch.Tensor, torch.Tensor]:
     """The network's image, at half the cube's resolution, and its context, without a batch axis."""
     size = CELLS // 2
     anatomy = F.avg_pool3d(torch.stack([2 * ground.clamp_min(0) - 1, is_open(ground).float()]), 2)
-    noise = [smooth_noise(rng, (3, size, size, size), sigma) for sigma in NOISE_SIGMAS]
+    scales = [smooth_noise(noise, (3, size, size, size), sigma) for sigma in NOISE_SIGMAS]
     outer, core, necrosis = radii_mm
     # Labeled tumors under 14 mm are too few to learn from, so smaller ones are shaped like those.
     context = [2 * np.log(max(outer, 14) / 27), 3 * core / outer - 2, 3 * necrosis / outer - 1.2]
-    distance = positions(size).square().sum(0, keepdim=True).sqrt()
-    return torch.cat([distance, anatomy, *noise]), to_tensor(context)
+    distance = kept_on(positions(size), ground.device).square().sum(0, keepdim=True).sqrt()
+    return torch.cat([distance, anatomy, *scales]), to_tensor(context)
 
 
 def detailed(output: torch.Tensor, ground: torch.Tensor, roughness: torch.Tensor | float) -> torch.Tensor:
@@ -78,39 +85,37 @@ def necrosis_field(fields: torch.Tensor, core: torch.Tensor, spacing_mm: ArrayLi
     return necrosis + rim_gain * (blur(core, np.divide(RIM_MM, spacing_mm)) - 1)
 
 
-def outline(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn) -> Volume:
+def outline(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     """The labels on the cube itself: quick, and without the finest detail."""
-    cube, _, fields, within = _sketch(network, tumor, axes, ground_on)
+    cube, _, fields, within = _sketch(shaper, tumor, axes)
     whole, _ = _centered(fields[0], within, tumor, cube)
     return _nest(fields, _voxel_counts(tumor, cube), whole, cube)
 
 
-def shape_labels(network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn) -> Volume:
+def shape_labels(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     """The labels on the lattice of `axes`. Each region has the volume of its ball."""
-    cube, output, fields, within = _sketch(network, tumor, axes, ground_on)
+    cube, output, fields, within = _sketch(shaper, tumor, axes)
     whole, field = _centered(fields[0], within, tumor, cube)
-    output[0] += F.avg_pool3d(to_tensor(field - fields[0])[None], 2)[0]
+    output[0] += F.avg_pool3d(to_tensor(field - fields[0]).to(output.device)[None], 2)[0]
     roomy = whole | top_connected(field, round(1.25 * _voxel_counts(tumor, cube)[0]), within)
     grid = axes.around(axes.box_covering(cube.part(bounding_box(roomy))), margin=1)
-    ground = ground_on(grid)
-    roughness = smooth_noise(stream(tumor.seed, "roughness"), (3, *grid.shape), ROUGHNESS_MM)
+    ground = shaper.ground_on(grid)
+    roughness = smooth_noise(shaper.fine_noise, (3, *grid.shape), ROUGHNESS_MM)
     coarse = cube.coarsened(2)
     # Interpolation fades to 0 past the cube's outermost cells, which would outrank everything.
-    inside = resample(torch.ones(coarse.shape), coarse, grid) > 0.999
+    inside = resample(torch.ones_like(output[0]), coarse, grid) > 0.999
     fields = to_array(detailed(resample(output, coarse, grid), ground, roughness))
     whole, _ = _centered(fields[0], to_array(is_open(ground) & inside), tumor, grid, largest_drift=0.3)
     return _nest(fields, _voxel_counts(tumor, grid), whole, grid)
 
 
-def _sketch(
-    network: Network, tumor: Tumor, axes: Grid, ground_on: GroundOn
-) -> tuple[Grid, torch.Tensor, np.ndarray, np.ndarray]:
+def _sketch(shaper: Shaper, tumor: Tumor, axes: Grid) -> tuple[Grid, torch.Tensor, np.ndarray, np.ndarray]:
     """The cube, the network's output, the fields on the cube, and its open ground."""
     cube = shape_grid(axes, np.array(tumor.center), tumor.radii[0])
-    ground = ground_on(cube)
-    image, context = shape_inputs(ground, tumor.radii, stream(tumor.seed, "shape"))
+    ground = shaper.ground_on(cube)
+    image, context = shape_inputs(ground, tumor.radii, shaper.noise)
     # torch sends one small float32 image through a slow convolution; a batch of two is several times faster.
-    output = network(channels_last(image.expand(2, *image.shape)), context.expand(2, -1))[0].contiguous()
+    output = shaper.network(channels_last(image.expand(2, *image.shape)), context.expand(2, -1))[0].float().contiguous()
     fields = detailed(resample(output, cube.coarsened(2), cube), ground, 0)
     within = np.pad(to_array(is_open(ground))[1:-1, 1:-1, 1:-1], 1)  # See `inside` above.
     return cube, output, to_array(fields), within

@@ -1,35 +1,40 @@
 """The way of a tumor: circles -> displacement -> labels -> paint -> each contrast's own grid."""
 
+import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache, partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from . import paint, shape
 from .canvas import Canvas
 from .catalog import DEFAULT_MODEL, shipped_models
 from .devices import choose_device, fast_dtype
 from .errors import TumorSynthError
 from .fill import with_all_contrasts
-from .grain import grain_from
 from .growth import earlier_stages
 from .labels import decode_labels, labels_of, nested_regions
 from .mass_effect import Displacement, displace
+from .method import Method
 from .model import Model
-from .randomness import stream
+from .paper import Paper
+from .passes import is_out_of_memory
 from .ranking import regrid_labels, trimmed
-from .resampling import indices_in, resample, resample_volume, sample
+from .resampling import indices_in, resample, resample_volume
 from .result import Result
-from .sampler import random_tumors
 from .scan import Scan
-from .tensors import Network, to_array, to_tensor
+from .tensors import CPU, fetched, to_array, to_tensor
 from .tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, Tumor, checked_factor, checked_seed
-from .volume import RAS, Grid, Volume
+from .volume import RAS, Volume
+from .volumetric import Volumetric
 
+T = TypeVar("T")
+
+METHODS: dict[str, type[Method]] = {"volumetric": Volumetric, "paper": Paper}
 MAX_TUMORS = 32
 MAX_GROWTH_STEPS = 50
 _MOST_OUTSIDE = 0.25
@@ -56,20 +61,39 @@ class Synthesizer:
         self.dtype = fast_dtype(self.device)
         self.model = Model(model)
         self._arguments = (str(model if model in shipped_models() else self.model.path.resolve()), device)
-        # The shape network is tiny, and ranking magnifies rounding. In float32 on the CPU, a seed
-        # gives the same labels whichever device paints them.
-        self._shape = self.model.network("shape", torch.device("cpu"), torch.float32)
+        if self.model.method not in METHODS:
+            raise TumorSynthError(
+                f"A {self.model.method} model makes whole scans, and adds no tumor to one; "
+                "use it with `python -m TumorSynthTraining augment`."
+            )
+        self._methods: dict[tuple[torch.device, torch.dtype], Method] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """TorchScript cannot be pickled, so a worker process opens the same model itself, once."""
         return _reopened, (*self._arguments, self.model.checksum)
 
-    def add(self, scan: Scan, tumors: Tumor | Sequence[Tumor], *, mass_effect: float = 1.0) -> Result:
-        """The scan with one or several tumors. `mass_effect` scales how far they push tissue aside."""
-        tumors = [tumors] if isinstance(tumors, Tumor) else list(tumors)
-        displacement = _displacement_by(scan, tumors, mass_effect)
-        foci = [self._shaped(scan, tumor, displacement) for tumor in tumors]
-        return self._render(scan, foci, displacement, mass_effect, {"tumors": [asdict(t) for t in tumors]})
+    @property
+    def moves_tissue(self) -> bool:
+        """Whether `mass_effect` has any effect. The paper method has none."""
+        return METHODS[self.model.method].moves_tissue
+
+    def add(
+        self, scan: Scan, tumors: Tumor | Sequence[Tumor], *, mass_effect: float = 1.0, one_slice: bool = False
+    ) -> Result:
+        """The scan with one or several tumors. `mass_effect` scales how far they push tissue aside.
+
+        one_slice: for the paper method, only the axial slice through each center, as published.
+        """
+        tumors, strength = [tumors] if isinstance(tumors, Tumor) else list(tumors), self._strength(mass_effect)
+        settings = {"tumors": [asdict(tumor) for tumor in tumors]} | ({"one_slice": True} if one_slice else {})
+
+        def work(method: Method) -> Result:
+            method.check(scan)
+            displacement = _displacement_by(scan, tumors, strength)
+            foci = [_shaped(method, scan, tumor, displacement) for tumor in tumors]
+            return _render(method, scan, foci, displacement, strength, settings)
+
+        return self._run(work, one_slice)
 
     def paint(
         self,
@@ -90,98 +114,112 @@ class Synthesizer:
         focus = _Focus(_paintable(scan, decode_labels(labels, label_scheme)), seed, prominence)
         medium = scan.anatomy.medium
         source = resample_volume(Volume(focus.labels.array > 0, focus.labels.affine), medium.grid)
-        displacement = displace(medium, [source], checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT))
+        strength = self._strength(mass_effect)
+        displacement = displace(medium, [source], strength)
         settings = {"label_map": {"seed": seed, "prominence": prominence}}
-        return self._render(scan, [focus], displacement, mass_effect, settings)
+        return self._run(lambda method: _render(method, scan, [focus], displacement, strength, settings))
 
-    def outline(self, scan: Scan, tumor: Tumor, *, mass_effect: float = 1.0) -> Volume:
+    def outline(self, scan: Scan, tumor: Tumor, *, mass_effect: float = 1.0, one_slice: bool = False) -> Volume:
         """A quick approximation of a tumor's labels, on a small grid of its own, for following a drag."""
-        ground_on = partial(_ground_on, scan, tumor, _displacement_by(scan, [tumor], mass_effect))
-        return shape.outline(self._shape, tumor, scan.anatomy.grid, ground_on)
+        displacement = _displacement_by(scan, [tumor], self._strength(mass_effect))
+        return self._run(lambda method: method.outline(scan, tumor, displacement), one_slice)
 
     def random_tumors(self, scan: Scan, seed: int = 0) -> list[Tumor]:
         """The foci of one random case, for `add`."""
-        return random_tumors(scan.anatomy, self.model.manifest["sampler"], checked_seed(seed))
+        return self._run(lambda method: method.random_tumors(scan, checked_seed(seed)))
 
     def grow(self, scan: Scan, tumor: Tumor, *, steps: int = 5, mass_effect: float = 1.0) -> Iterator[Result]:
         """One tumor at evenly rising radii, each stage within the next. The last equals `add`."""
         if not 2 <= steps <= MAX_GROWTH_STEPS:
             raise TumorSynthError(f"A growth series has 2 to {MAX_GROWTH_STEPS} steps; got {steps}.")
-        final = self._shaped(scan, tumor, _displacement_by(scan, [tumor], mass_effect))
+        strength = self._strength(mass_effect)
+        final = self._run(
+            partial(_shaped, scan=scan, tumor=tumor, displacement=_displacement_by(scan, [tumor], strength))
+        )
         stages = [*earlier_stages(_on_reference(scan, final.labels), steps), final.labels]
         for step, labels in enumerate(stages, start=1):
             # A tumor displaces in proportion to its volume.
-            displacement = _displacement_by(scan, [tumor], mass_effect * (step / steps) ** 3)
-            focus = _Focus(trimmed(labels), tumor.seed, tumor.prominence)
+            displacement = _displacement_by(scan, [tumor], strength * (step / steps) ** 3)
+            foci = [_Focus(trimmed(labels), tumor.seed, tumor.prominence)]
             settings = {"tumors": [asdict(tumor)], "growth": {"step": step, "steps": steps}}
-            yield self._render(scan, [focus], displacement, mass_effect, settings)
+            yield self._run(
+                partial(_render, scan=scan, foci=foci, displacement=displacement, strength=strength, settings=settings)
+            )
 
     def fill_missing(self, scan: Scan) -> Scan:
         """The scan with all four contrasts; `estimated` names those that a network supplied."""
-        return with_all_contrasts(scan, self._fill, self.model.manifest["black_levels"])
+        model = self._filling_model
+
+        def work(method: Method) -> Scan:
+            network = model.network("fill", method.device, method.dtype)
+            return with_all_contrasts(scan, network, model.manifest["black_levels"], method.device)
+
+        return self._run(work)
 
     @cached_property
-    def _paint(self) -> Network:
-        return self.model.network("paint", self.device, self.dtype)
+    def _filling_model(self) -> Model:
+        return self.model if "fill" in self.model.manifest["networks"] else Model(DEFAULT_MODEL)
 
-    @cached_property
-    def _fill(self) -> Network:
-        return self.model.network("fill", self.device, self.dtype)
+    def _strength(self, mass_effect: float) -> float:
+        return checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT) * self.moves_tissue
 
-    def _shaped(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> _Focus:
-        ground_on = partial(_ground_on, scan, tumor, displacement)
-        labels = shape.shape_labels(self._shape, tumor, scan.anatomy.grid, ground_on)
-        return _Focus(trimmed(labels), tumor.seed, tumor.prominence)
+    def _run(self, work: Callable[[Method], T], one_slice: bool = False) -> T:
+        """On the synthesizer's device or, if that has no memory left for it, on the CPU."""
 
-    def _render(
-        self,
-        scan: Scan,
-        foci: list[_Focus],
-        displacement: Displacement | None,
-        mass_effect: float,
-        settings: dict[str, Any],
-    ) -> Result:
-        canvas = Canvas(scan)
+        def on(device: torch.device, dtype: torch.dtype) -> T:
+            method = self._methods.setdefault((device, dtype), METHODS[self.model.method](self.model, device, dtype))
+            return work(method.on_one_slice() if one_slice else method)
+
+        try:
+            return on(self.device, self.dtype)
+        except RuntimeError as error:
+            if self.device == CPU or not is_out_of_memory(error):
+                raise
+        logging.getLogger("TumorSynth").warning("The GPU ran out of memory, so TumorSynth uses the CPU for this one.")
+        return on(CPU, fast_dtype(CPU))
+
+
+def _shaped(method: Method, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> _Focus:
+    return _Focus(trimmed(method.labels(scan, tumor, displacement)), tumor.seed, tumor.prominence)
+
+
+def _render(
+    method: Method,
+    scan: Scan,
+    foci: list[_Focus],
+    displacement: Displacement | None,
+    strength: float,
+    settings: dict[str, Any],
+) -> Result:
+    method.check(scan)
+    device, boxes = method.device, [method.box(scan, focus.labels.grid) for focus in foci]
+    # Copying whole volumes frees the interpreter, so it goes on beside the work on the boxes.
+    with ThreadPoolExecutor(len(scan.volumes)) as pool:
+        copies = pool.map(Volume.copy, scan.volumes.values())
+        canvas = Canvas(scan, boxes if displacement is None else [*boxes, displacement.grid], device)
         if displacement is not None:
             canvas.push(displacement)
         labels = scan.labels_on_reference()
         view = labels.canonical()
-        for focus in foci:
+        nested = [(fetched(nested_regions(focus.labels.array), device), focus.labels.grid) for focus in foci]
+        for focus, grid in zip(foci, boxes, strict=True):
             placed = _on_reference(scan, focus.labels)
             box = view.grid.box_covering(placed.grid)
-            merged = labels_of(nested_regions(view.array[box]) | nested_regions(placed.array))
+            merged = labels_of(nested_regions(view.array[box].copy()) | nested_regions(placed.array))
             np.copyto(view.array[box], merged, where=placed.array > 0)
-            self._paint_focus(scan, canvas, focus, foci, Volume(placed.array > 0, placed.affine))
-        record = settings | {
-            "mass_effect": float(mass_effect),
-            "model": {"name": self.model.name, "sha256": self.model.checksum},
-            "device": self.device.type,
-            "precision": str(self.dtype).removeprefix("torch."),
-        }
-        return Result(scan, canvas.volumes, labels, record, displacement)
-
-    def _paint_focus(self, scan: Scan, canvas: Canvas, focus: _Focus, foci: list[_Focus], mask: Volume) -> None:
-        anatomy = scan.anatomy
-        grid = anatomy.grid.around(
-            anatomy.grid.box_covering(focus.labels.grid), paint.MARGIN_VOXELS, paint.BOX_MULTIPLE
-        )
-        # Where foci overlap, each is painted with the labels of all.
-        shares = (resample(to_tensor(nested_regions(each.labels.array)), each.labels.grid, grid) for each in foci)
-        whole, core, necrosis = reduce(torch.maximum, shares)
-        regions = torch.stack([necrosis, whole - core, core - necrosis])
-        _, core_count, necrosis_count = nested_regions(focus.labels.array).sum((1, 2, 3))
-        levels = paint.draw_levels(
-            self.model.manifest["intensities"],
-            paint.host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist()),
-            (core_count - necrosis_count) / max(core_count, 1),
-            stream(focus.seed, "levels"),
-        )
-        host, rng = canvas.normalized(grid), stream(focus.seed, "texture")
-        grain = grain_from(anatomy.grain, grid.shape, rng)
-        conditions = (host, grain, regions, levels * focus.prominence, anatomy.present, anatomy.noise)
-        inputs = paint.paint_inputs(rng, *(tensor.to(self.device) for tensor in conditions))
-        painting = paint.painted(self._paint, {name: tensor[None] for name, tensor in inputs.items()}, self.dtype)
-        canvas.paste(painting[0].cpu(), host, grid, mask)
+            # Where foci overlap, each is painted with the labels of all.
+            regions = reduce(torch.maximum, (resample(*each, grid) for each in nested))
+            host = canvas.normalized(grid)
+            painting = method.painting(scan, host, regions, focus.labels, focus.seed, focus.prominence)
+            canvas.paste(painting, host, grid, Volume(placed.array > 0, placed.affine))
+        volumes = dict(zip(scan.volumes, pool.map(canvas.onto, scan.volumes, copies), strict=True))
+    record = settings | {
+        "mass_effect": strength,
+        "model": {"name": method.model.name, "sha256": method.model.checksum},
+        "device": device.type,
+        "precision": str(method.dtype).removeprefix("torch."),
+    }
+    return Result(scan, volumes, labels, record, displacement)
 
 
 @lru_cache(maxsize=2)
@@ -194,7 +232,6 @@ def _reopened(model: str, device: str | None, checksum: str) -> Synthesizer:
 
 def _displacement_by(scan: Scan, tumors: list[Tumor], mass_effect: float) -> Displacement | None:
     """Tissue moves before the tumors take shape, so that they respect the anatomy as it ends up."""
-    checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT)
     if not 1 <= len(tumors) <= MAX_TUMORS:
         raise TumorSynthError(f"Give between 1 and {MAX_TUMORS} tumors; got {len(tumors)}.")
     for tumor in tumors:
@@ -207,17 +244,6 @@ def _displacement_by(scan: Scan, tumors: list[Tumor], mass_effect: float) -> Dis
         ball = ((tumor.radii[0] - from_center.square().sum(0).sqrt()) / 4 + 0.5).clamp(0, 1)
         sources.append(ball * scan.anatomy.open_share(np.array(tumor.center)))
     return displace(medium, sources, mass_effect)
-
-
-def _ground_on(scan: Scan, tumor: Tumor, displacement: Displacement | None, grid: Grid) -> torch.Tensor:
-    """The displaced ground map at the voxels of `grid`."""
-    anatomy = scan.anatomy
-    indices = indices_in(anatomy.grid, grid)
-    if displacement is not None:
-        indices += displacement.offsets_on(grid, anatomy.grid)
-    for axis, size in enumerate(anatomy.grid.shape):  # The grid's border is blocked.
-        indices[axis].clamp_(0, size - 1)
-    return sample(anatomy.ground(np.array(tumor.center))[None], indices)[0]
 
 
 def _on_reference(scan: Scan, labels: Volume) -> Volume:

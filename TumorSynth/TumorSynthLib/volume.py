@@ -43,6 +43,12 @@ class Grid:
     def matches(self, other: "Grid") -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, rtol=0, atol=1e-3)
 
+    def shares_lattice(self, other: "Grid") -> bool:
+        """Whether each of these voxels is one of `other`'s, extended."""
+        mapping = self.mapping_to(other)
+        start = mapping[:3, 3]
+        return bool(np.abs(mapping[:3, :3] - np.eye(3)).max() < 1e-5 and np.abs(start - start.round()).max() < 2e-3)
+
     def lattice(self, start: ArrayLike, shape: ArrayLike, step: ArrayLike = 1) -> "Grid":
         """A grid along the same axes, with `start` and `step` in this grid's voxels."""
         relative = np.eye(4)
@@ -99,6 +105,9 @@ class Volume:
     @property
     def grid(self) -> Grid:
         return Grid(self.array.shape[:3], self.affine)
+
+    def copy(self) -> "Volume":
+        return Volume(self.array.copy(order="K"), self.affine)
 
     def part(self, box: tuple[slice, ...]) -> "Volume":
         return Volume(self.array[box], self.grid.part(box).affine)

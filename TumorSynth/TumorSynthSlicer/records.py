@@ -25,6 +25,7 @@ class Settings:
     model: the name of a shipped model. Never a path: a model file is code, and scenes get passed around.
     modelChecksum: of the model that last made these tumors, to tell when they will come out differently.
     drawingSeed, drawingProminence: for a drawn tumor; circles have their own.
+    oneSlice: with a model of the paper method, only the axial slice through each center.
     """
 
     massEffect: float = 1.0
@@ -34,6 +35,7 @@ class Settings:
     drawingProminence: float = 1.0
     model: str = DEFAULT_MODEL
     modelChecksum: str = ""
+    oneSlice: bool = False
 
     def __post_init__(self) -> None:
         checked = {
@@ -44,6 +46,7 @@ class Settings:
             "drawingProminence": checked_factor("prominence", self.drawingProminence, MAX_PROMINENCE),
             "model": str(self.model),
             "modelChecksum": str(self.modelChecksum),
+            "oneSlice": bool(self.oneSlice),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)

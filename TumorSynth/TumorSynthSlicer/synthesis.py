@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import slicer
 
@@ -30,6 +30,7 @@ class Request:
     scan: Hashable
     fillMissing: bool
     massEffect: float
+    oneSlice: bool
     tumors: tuple[Tumor, ...]
     drawing: Hashable | None
 
@@ -57,6 +58,11 @@ class Synthesis:
         """The chosen model's, if it is loaded."""
         return self._synthesizers.get(self.model)
 
+    @property
+    def usesPaperMethod(self) -> bool:
+        """A model file tells only once it is loaded."""
+        return (self.model if self.synthesizer is None else self.synthesizer.model.method) == "paper"
+
     def forgetModel(self) -> None:
         self._synthesizers, self._filledScans, self._results, self._outlines = {}, {}, {}, {}
 
@@ -73,7 +79,7 @@ class Synthesis:
         scan = self.scanStamp()
         if drawing is None and not tumors:
             raise TumorSynthError(_("Place circles first, or choose a drawn tumor."))
-        common = self.model, scan, settings.fillMissing, settings.massEffect
+        common = self.model, scan, settings.fillMissing, settings.massEffect, settings.oneSlice
         if drawing is None:
             return Request(*common, tuple(tumors), None)
         return Request(*common, (), (_stamp(drawing), settings.drawingSeed, settings.drawingProminence))
@@ -90,7 +96,8 @@ class Synthesis:
         # Only the tumor that is being dragged changes.
         keys = [replace(request, tumors=(tumor,)) for tumor in request.tumors]
         self._outlines = {
-            key: self._outlines.get(key) or self.synthesizer.outline(scan, *key.tumors, mass_effect=key.massEffect)
+            key: self._outlines.get(key)
+            or self.synthesizer.outline(scan, *key.tumors, **_options(self.synthesizer, key))
             for key in keys
         }
         return [self._outlines[key] for key in keys]
@@ -132,7 +139,7 @@ class Synthesis:
 
         def make() -> "Result":
             if drawn is None:
-                return synthesizer.add(scan, list(request.tumors), mass_effect=request.massEffect)
+                return synthesizer.add(scan, list(request.tumors), **_options(synthesizer, request))
             seed, prominence = settings.drawingSeed, settings.drawingProminence
             return synthesizer.paint(
                 scan,
@@ -150,6 +157,10 @@ class Synthesis:
     def _scanNodes(self) -> dict[str, slicer.vtkMRMLNode]:
         nodes = {role: self._parameters.reference(role) for role in SCAN_ROLES}
         return {role: node for role, node in nodes.items() if node is not None}
+
+
+def _options(synthesizer: "Synthesizer", request: Request) -> dict[str, Any]:
+    return {"mass_effect": request.massEffect, "one_slice": request.oneSlice and synthesizer.model.method == "paper"}
 
 
 def _stamp(node: slicer.vtkMRMLNode) -> Hashable:

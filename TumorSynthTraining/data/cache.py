@@ -1,6 +1,8 @@
 """The prepared data set: one folder of memory-mapped arrays per case."""
 
+import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +38,11 @@ class Case:
     def has_images(self) -> bool:
         return "images" in self.facts["affines"]
 
+    @property
+    def twice_midline(self) -> int:
+        """See `Mirror`. A cache without it is mirrored about its middle, which is within a few voxels of that."""
+        return int(self.facts.get("twice_midline", self.grid("images").shape[0] - 1))
+
     def array(self, name: str) -> np.ndarray:
         return np.load(self.folder / f"{name}.npy", mmap_mode="r")
 
@@ -47,9 +54,14 @@ class Case:
     def on(self, name: str, target: Grid) -> torch.Tensor:
         """An array's values on `target`, reading only what that needs."""
         grid = self.grid(name)
-        box = grid.box_covering(target, margin=1)
-        part = torch.from_numpy(np.array(self.array(name)[..., box[0], box[1], box[2]])).float()
-        return resample(part, grid.part(box), target)
+        part = grid.part(grid.box_covering(target, margin=1))
+        return resample(self.crop(name, part).float().contiguous(), part, target)
+
+    def crop(self, name: str, target: Grid) -> torch.Tensor:
+        """`on` for a box of the array's own lattice, in the stored type."""
+        grid = self.grid(name)
+        box = i, j, k = grid.box_covering(target)
+        return resample(torch.from_numpy(np.array(self.array(name)[..., i, j, k])), grid.part(box), target)
 
     def nearest(self, name: str, target: Grid, fill: int = 0) -> np.ndarray:
         """A 3D array's nearest values at the voxels of `target`, which runs along the same axes."""
@@ -67,7 +79,8 @@ def write_case(folder: Path, arrays: dict[str, tuple[np.ndarray, Grid]], facts: 
     with atomic(folder) as staged:
         staged.mkdir()
         for name, (array, _) in arrays.items():
-            np.save(staged / f"{name}.npy", np.ascontiguousarray(array))
+            # With the last axis slowest, an axial slice is one stretch of the file.
+            np.save(staged / f"{name}.npy", np.asfortranarray(array))
         (staged / "case.json").write_text(json.dumps(header | facts), encoding="utf-8")
 
 
@@ -76,3 +89,9 @@ def open_split(cache: Path, split: str) -> list[Case]:
     if not any(case.has_images for case in cases):
         raise TumorSynthError(f"{cache} holds no {split} case with images; run prepare first.")
     return cases
+
+
+def some_patients(patients: Collection[str], share: float) -> list[str]:
+    """At least one, in an order that only their names decide. A larger share includes a smaller one."""
+    shuffled = sorted(patients, key=lambda patient: hashlib.sha256(patient.encode()).digest())
+    return shuffled[: max(1, round(share * len(patients)))]

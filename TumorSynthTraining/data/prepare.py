@@ -1,6 +1,5 @@
 """Reads labeled data sets into the cache, split by patient."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,15 +9,23 @@ from TumorSynthLib.discovery import ScanFiles, find_scans
 from TumorSynthLib.errors import TumorSynthError
 from TumorSynthLib.labels import decode_labels
 
+from .cache import some_patients
 from .prepare_case import prepare_labels, prepare_scan
 
 
 def prepare(
-    sources: Sequence[Path], cache: Path, *, val: Path | None, val_share: float, label_scheme: str | None
+    sources: Sequence[Path],
+    cache: Path,
+    *,
+    val: Path | None,
+    val_share: float,
+    label_scheme: str | None,
+    train_share: float = 1.0,
 ) -> list[str]:
     """Prepares the cases that `cache` lacks, and returns a line for each one that could not be used.
 
     Validation patients are those in `val` or, without it, a share of those in `sources`.
+    A `train_share` below 1 keeps `some_patients` of the others, and no label map without images.
     """
     train = [scan for source in sources for scan in _labeled(source)]
     if val is None:
@@ -31,6 +38,9 @@ def prepare(
         splits = {"train": train, "val": _labeled(val)}
     if shared := {scan.patient for scan in splits["train"]} & {scan.patient for scan in splits["val"]}:
         raise TumorSynthError(f"The patient {min(shared)} is in both the training and the validation data.")
+    if train_share < 1:
+        kept = some_patients({scan.patient for scan in splits["train"] if scan.contrasts}, train_share)
+        splits["train"] = [scan for scan in splits["train"] if scan.patient in kept]
     folders = [(cache / split / scan.name.replace("/", "_"), scan) for split in splits for scan in splits[split]]
     wanted = {folder for folder, _ in folders}
     if len(wanted) < len(folders):
@@ -61,5 +71,4 @@ def _held_out(scans: list[ScanFiles], share: float) -> set[str]:
     patients = {scan.patient for scan in scans if scan.contrasts}
     if len(patients) < 2 or not 0 < share < 1:
         raise TumorSynthError("A split needs two patients with images, and a validation share between 0 and 1.")
-    shuffled = sorted(patients, key=lambda patient: hashlib.sha256(patient.encode()).digest())
-    return set(shuffled[: min(max(1, round(share * len(patients))), len(patients) - 1)])
+    return set(some_patients(patients, share)[: len(patients) - 1])

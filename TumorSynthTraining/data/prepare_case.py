@@ -58,10 +58,11 @@ def prepare_scan(scan: Scan, folder: Path, facts: dict[str, Any]) -> None:
         "present": anatomy.present.tolist(),
         "noise": anatomy.noise.tolist(),
         "levels": levels,
-        "black_levels": {name: -scale.median / scale.unit for name, scale in anatomy.scales.items()},
+        "black_levels": {name: scale.black for name, scale in anatomy.scales.items()},
         "spreads": {name: scale.spread for name, scale in anatomy.scales.items()},
         "foci": foci,
         "place": frame.place_of(np.array(foci[0]["center"])).tolist(),
+        "twice_midline": mirror.twice_midline,
         "share_across_midline": mirror.share_across(labels > 0),
     }
     write_case(folder, arrays, facts | measured)

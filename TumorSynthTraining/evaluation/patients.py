@@ -36,16 +36,18 @@ class Patient:
             return None
         real = {contrast: resample_volume(volume, grid) for contrast, volume in scan.volumes.items()}
         brain = mirror.healthy_twice(anatomy.brain)
-
-        def volume(tensor: torch.Tensor) -> Volume:
-            return Volume(tensor.numpy(), grid.affine)
-
-        hosts = {contrast: volume(mirror.healthy_twice(image)) for contrast, image in real.items()}
         return cls(
-            {contrast: volume(image) for contrast, image in real.items()},
-            volume(labels * (brain & anatomy.brain)),
-            Scan(hosts, brain_mask=volume(brain)),
+            {contrast: Volume(image.numpy(), grid.affine) for contrast, image in real.items()},
+            Volume((labels * (brain & anatomy.brain)).numpy(), grid.affine),
+            mirrored_host(real, anatomy.brain, mirror, grid),
         )
+
+
+def mirrored_host(images: dict[str, torch.Tensor], brain: torch.Tensor, mirror: Mirror, grid: Grid) -> Scan:
+    def volume(tensor: torch.Tensor) -> Volume:
+        return Volume(mirror.healthy_twice(tensor).numpy(), grid.affine)
+
+    return Scan({contrast: volume(image) for contrast, image in images.items()}, brain_mask=volume(brain))
 
 
 def normalized(volumes: dict[str, Volume], host: Scan, grid: Grid) -> torch.Tensor:

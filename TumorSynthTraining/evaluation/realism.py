@@ -41,6 +41,7 @@ def evaluate_realism(
     atlas_folder: Path | None,
     tumor_count: int,
     label_scheme: str | None,
+    fid_models: Sequence[str] = (),
 ) -> None:
     check_unused(out)
     training = open_split(cache, "train")
@@ -48,6 +49,11 @@ def evaluate_realism(
     if seen := {scan.patient for scan in scans} & {case.facts["patient"] for case in training}:
         raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
     atlas = Atlas.load(atlas_folder) if atlas_folder else None
+    comparison = None
+    if fid_models:
+        from .fid import Comparison  # It needs the fid extra.
+
+        comparison = Comparison(fid_models, synthesizer.device)
     gathered: Gathered = defaultdict(list)
     lookup = fit_lookup(training)
     with atomic(out.resolve()) as staged:
@@ -64,6 +70,8 @@ def evaluate_realism(
                 gathered["skipped"].append(f"{files.name}: the tumor is two-sided.")
                 continue
             _paint_real_labels(synthesizer, patient, index, gathered, staged)
+            if comparison is not None:
+                comparison.add(scan, patient, index)
             # What is left of the random tumors is spread over the patients still to come.
             for _ in range(-(-(tumor_count - len(gathered["synthetic shapes"])) // (len(scans) - index))):
                 _add_random_tumor(synthesizer, patient.host, gathered, staged)
@@ -72,6 +80,8 @@ def evaluate_realism(
         for kind in ("real", "synthetic"):
             gathered[f"{kind} nearest"] = list(nearest_training_tumor(gathered[f"{kind} likeness"], training))
         figures = {"model": synthesizer.model.checksum} | summary(gathered)
+        if comparison is not None:
+            figures["FID"] = comparison.figures(training)
         if atlas is not None:
             figures["anatomy"] = anatomy_measures(atlas, shape_makers(synthesizer))
             figures["mass effect"] = mass_effect_measures(synthesizer, atlas.scan)

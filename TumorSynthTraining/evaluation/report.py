@@ -1,8 +1,7 @@
 """Reduces the gathered measures to figures, and sets them as a Markdown report."""
 
-import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from TumorSynthLib.contrasts import CONTRASTS
 
 from .appearance import PERIODS, classifier_auc
+from .markdown import as_text, table
 from .shapes import REAL_QUARTILES
 
 _ZONES = ("edema", "enhancing", "necrosis", "outline")
@@ -89,25 +89,19 @@ def markdown(figures: dict[str, Any], pictures: Sequence[str]) -> str:
         "Likeness to the nearest training tumor": figures["copying"],
         "Contrasts estimated from T1: mean absolute error": figures["estimated contrasts"],
     }
+    if fid := figures.get("FID"):
+        title = f"FID of {fid['slices']} slices from {fid['training slices']} of the training patients'"
+        sections[title] = {as_text(name): row for name, row in fid["distances"].items()}
     lines = [
         "# Realism\n",
         f"Model `{figures['model'][:12]}`: {figures['patients']} patients, {figures['random tumors']} random tumors.\n",
     ]
     for title, columns in sections.items():
-        lines += [f"## {title}\n", *_table(columns), ""] if columns else []
+        lines += [f"## {title}\n", *table(columns), ""] if columns else []
     if figures["skipped"]:
         lines += [
             "## Left out\n",
-            *("- " + re.sub(r"([\\`*_\[\]<>&])", r"\\\1", line) for line in figures["skipped"]),
+            *("- " + as_text(line) for line in figures["skipped"]),
             "",
         ]
     return "\n".join([*lines, "## Pictures\n", *(f"![{name}]({name})\n" for name in pictures)])
-
-
-def _table(columns: dict[str, dict[str, Any]]) -> list[str]:
-    def line(cells: Iterable[Any]) -> str:
-        return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells) + " |"
-
-    names = dict.fromkeys(name for column in columns.values() for name in column)
-    rows = [line([name, *(column.get(name, "") for column in columns.values())]) for name in names]
-    return [line(["", *columns]), line(["---"] * (len(columns) + 1)), *rows]

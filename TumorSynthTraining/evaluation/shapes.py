@@ -6,6 +6,7 @@ from scipy import ndimage
 from TumorSynthLib import Scan, Tumor, Volume
 from TumorSynthLib.filters import smooth_noise
 from TumorSynthLib.labels import labels_of, nested_regions
+from TumorSynthLib.noise import drawn_noise
 from TumorSynthLib.randomness import stream
 from TumorSynthLib.ranking import largest_piece, top, trimmed
 from TumorSynthLib.resampling import resample
@@ -54,7 +55,7 @@ def smooth_noise_labels(scan: Scan, tumor: Tumor) -> Volume:
     half = round(1.7 * outer)
     grid = anatomy.grid.lattice(anatomy.grid.to_index(tumor.center).round() - half, 2 * half + 1)
     distance = np.linalg.norm(np.indices(grid.shape) - half, axis=0) / outer
-    noise = smooth_noise(stream(tumor.seed, "baseline"), (3, *grid.shape), outer / 4).numpy()
+    noise = smooth_noise(drawn_noise(stream(tumor.seed, "baseline")), (3, *grid.shape), outer / 4).numpy()
     within, regions = resample(anatomy.brain, anatomy.grid, grid).numpy(), []
     for field, radius in zip(0.15 * noise - distance, tumor.radii, strict=True):
         within = top(field, round(ball_volume_mm3(radius) / grid.voxel_mm3), within)

@@ -24,14 +24,14 @@ class FillTask(Task):
     validation_batches = 30
     learning_rate = 1e-3
 
-    @staticmethod
-    def example(cases: list[Case], rng: np.random.Generator) -> Batch:
+    @classmethod
+    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = with_images(cases, rng)
         coarse, places = _overview(case)
         whole = case.grid("images")
         grid = whole.lattice(places[rng.integers(len(places))] + rng.integers(-3, 3, size=3) - PATCH // 2, PATCH)
         around = resample(coarse, whole.lattice(0, coarse.shape[1:], STRIDE), grid)
-        target, brain, healthy = (case.on(name, grid) for name in ("images", "brain", "healthy"))
+        target, brain, healthy = (case.crop(name, grid).float().contiguous() for name in ("images", "brain", "healthy"))
         known = torch.tensor(case.facts["present"])
         given = some_contrasts(case.facts["present"], rng, keep_all=0)
         # A T1 alone is what most users have.

@@ -1,26 +1,30 @@
 """Teaches the paint network to put a patient's tumor into their other hemisphere, or back where it was."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.filters import blur, high_pass
-from TumorSynthLib.grain import MIN_NOISE, grain_from
+from TumorSynthLib.filters import blur, blur_each, high_pass
+from TumorSynthLib.grain import MIN_NOISE, TILE
 from TumorSynthLib.labels import nested_regions
-from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, painted
+from TumorSynthLib.noise import tabled_noise
+from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, paint_noise, painted
 from TumorSynthLib.volume import Grid
 
 from ..data.cache import Case
 from ..networks.paint import PaintNetwork, SliceDiscriminator
-from .task import Batch, Learner, Task, some_contrasts, with_images
-from .texture import lattice_loss, seam_loss, texture_loss, zones
+from ..presets import Setup
+from .task import AdversarialTask, Batch, some_contrasts, with_images
+from .texture import character_loss, lattice_loss, ripple_loss, seam_loss, texture_loss, zones
 
-PATCH = 40
+PATCH = 48
 SLICES_PER_PLANE = 4
 
 
-class PaintTask(Task):
+class PaintTask(AdversarialTask):
     name = "paint"
     network_class = PaintNetwork
     batch_size = 2
@@ -28,54 +32,73 @@ class PaintTask(Task):
     learning_rate = 5e-4
     betas = (0.5, 0.99)
 
-    def __init__(self, device: torch.device, width: int) -> None:
-        super().__init__(device, width)
-        self.critic = Learner(SliceDiscriminator(16, 16, 3 * width // 2), device, 8e-4, self.betas)
-        self.learners["discriminator"] = self.critic
+    def __init__(self, device: torch.device, setup: Setup) -> None:
+        super().__init__(device, setup)
+        self.add_discriminator(SliceDiscriminator(16, 16, 3 * setup.width // 2), 8e-4)
 
-    @staticmethod
-    def example(cases: list[Case], rng: np.random.Generator) -> Batch:
+    @classmethod
+    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = with_images(cases, rng)
-        labels = np.asarray(case.array("labels"))
+        whole, core = _centers(case)
         # Half of the patches center on the core, which is small and has the most to learn.
-        whole, core, _ = nested_regions(labels[::2, ::2, ::2])
-        candidates = np.argwhere(core if core.any() and rng.random() < 0.5 else whole)
-        center = 2 * rng.choice(candidates) + rng.integers(2, size=3) if len(candidates) else np.zeros(3)
-        start = np.clip(center - PATCH // 2, 0, np.maximum(np.array(labels.shape) - PATCH, 0))
-        grid = case.grid("labels").lattice(start, PATCH)
+        center = rng.choice(core if len(core) and rng.random() < 0.5 else whole) + rng.integers(3, size=3)
+        tumor_grid, whole_grid = case.grid("labels"), case.grid("images")
+        start = np.clip(center - PATCH // 2, 0, np.maximum(np.array(tumor_grid.shape) - PATCH, 0))
+        grid = tumor_grid.lattice(start, PATCH)
         # Turning the patch teaches thick slices in every direction.
-        order = (rng.permutation(3) if rng.random() < 0.3 else np.arange(3)) - 3
+        order = ((rng.permutation(3) if rng.random() < 0.3 else np.arange(3)) - 3).tolist()
         flips = [axis for axis in (-3, -2, -1) if rng.random() < 0.5]
 
-        def turned(tensor: torch.Tensor) -> torch.Tensor:
-            return tensor.movedim(order.tolist(), [-3, -2, -1]).flip(flips).contiguous()
-
         def patch(name: str, where: Grid = grid) -> torch.Tensor:
-            return turned(case.on(name, where))
+            return case.crop(name, where).movedim(order, [-3, -2, -1]).flip(flips).contiguous()
+
+        def opposite(name: str) -> torch.Tensor:
+            first = whole_grid.to_index(grid.affine[:3, 3]).round()
+            first[0] = case.twice_midline - first[0] - (PATCH - 1)
+            return patch(name, whole_grid.lattice(first, PATCH)).flip(order.index(-3) - 3)
 
         # A patient's own tissue beside the tumor hints at what lies within, and a network that leans on that
         # exaggerates a healthy host's sulci. So, where it can be, the host is often the other hemisphere.
-        whole_grid = case.grid("images")
-        first = whole_grid.to_index(grid.affine[:3, 3]).round()
-        opposite = whole_grid.lattice([whole_grid.shape[0] - 1 - first[0], *first[1:]], PATCH, [-1, 1, 1])
-        brain, healthy = patch("brain"), patch("healthy", opposite)
-        mirrored = rng.random() < 0.7 and (brain * healthy).sum() > 0.9 * brain.sum()
-        mirrored = mirrored and healthy.sum() > 0.99 * patch("brain", opposite).sum()
-        host, brain = (patch("images", opposite), brain * healthy) if mirrored else (patch("host"), brain)
+        brain, healthy = patch("brain"), opposite("healthy")
+        mirrored = rng.random() < 0.8 and (brain & healthy).count_nonzero() > 0.85 * brain.count_nonzero()
+        mirrored = mirrored and healthy.count_nonzero() > 0.98 * opposite("brain").count_nonzero()
         present = some_contrasts(case.facts["present"], rng, keep_all=0.7)
-        gain = present * torch.from_numpy(np.exp(0.12 * rng.standard_normal(4))).float()
-        grain = turned(grain_from(torch.from_numpy(np.array(case.array("grain"))), grid.shape, rng).float())
-        target, host, grain = (x * gain.view(-1, 1, 1, 1) for x in (patch("images"), host, grain))
-        regions = one_hot(patch("labels")) * brain
-        levels = torch.tensor([level or [0.0] * 4 for level in case.facts["levels"]]) * gain
-        noise = (torch.tensor(case.facts["noise"]) * gain).clamp_min(MIN_NOISE)
-        return paint_inputs(rng, host, grain, regions, levels, present, noise) | {
-            "target": target,
-            "opacity": (opacity(regions.sum(0)) * brain)[None],
-            "backdrop": host if mirrored else target,
-            "present": present,
-            "noise": noise,
-        }
+        grain_grid = case.grid("grain").lattice(rng.integers(TILE - PATCH + 1, size=3), PATCH)
+        return (
+            paint_noise(tabled_noise(rng), grid.shape)
+            | _scanner(rng)
+            | {
+                "target": patch("images"),
+                "host": opposite("images") if mirrored else patch("host"),
+                "brain": brain & healthy if mirrored else brain,
+                "mirrored": torch.tensor(bool(mirrored)),
+                "grain": patch("grain", grain_grid),
+                "labels": patch("labels"),
+                "levels": torch.tensor([level or [0.0] * 4 for level in case.facts["levels"]]),
+                "present": present,
+            }
+        )
+
+    def prepared(self, batch: Batch) -> Batch:
+        gain, brain = batch["gain"] * batch["present"], batch["brain"][:, None]
+        target, host, grain = (batch[name].float() for name in ("target", "host", "grain"))
+        added = batch["more_noise"][..., None, None, None] * grain.roll((17, 23, 11), (2, 3, 4))
+        target, host, grain = (
+            blur_each(images, batch["more_blur"]) * gain[..., None, None, None]
+            for images in (target + added * brain, host + added * brain, grain + added)
+        )
+        regions, noise = one_hot(batch["labels"]) * brain, grain.std((2, 3, 4)).clamp_min(MIN_NOISE)
+        inputs = paint_inputs(host * brain, grain, regions, batch["levels"] * gain[:, None], batch["present"], noise)
+        return (
+            batch
+            | inputs
+            | {
+                "target": target,
+                "opacity": opacity(regions.sum(1, keepdim=True)) * brain,
+                "backdrop": torch.where(batch["mirrored"].view(-1, 1, 1, 1, 1), host, target),
+                "noise": noise,
+            }
+        )
 
     @staticmethod
     def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
@@ -89,38 +112,64 @@ class PaintTask(Task):
         inside = batch["regions"].sum(1, keepdim=True)
         error, total = (result - target) * inside, weight.sum().clamp_min(1)
         # Around the tumor, paint may add a glow but should leave the host's own detail alone.
-        overpainted = high_pass(result - batch["host"]) * weight * (inside < 0.1)
+        texture, real_texture = high_pass(result), high_pass(target)
+        overpainted = (texture - high_pass(batch["host"])) * weight * (inside < 0.1)
         return {
             "lattice": 600 * lattice_loss(result, batch["opacity"]),
+            "ripple": 2 * ripple_loss(texture, real_texture, inside * present[:, :, None, None, None]),
+            "character": 3 * character_loss(texture, real_texture, batch["regions"]),
             "voxels": error.abs().sum() / total,
             "averages": blur(error, 4).abs().sum() / total,
             "host's detail": 4 * overpainted.abs().sum() / total,
-            "seam": 2 * seam_loss(result, target, weight * (inside < 0.5)),
+            "seam": 2 * seam_loss(texture, real_texture, weight * (inside < 0.5)),
             "texture": 3 * texture_loss(result, target, zones(batch["regions"], batch["opacity"]), present),
         }, result
 
-    def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
-        losses, result = self.losses(self.learner.shared, batch)
+    def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:
         positions = torch.randint(2, PATCH - 2, (3, SLICES_PER_PLANE), device=self.device)
-        fake, real = _evidence(result, batch, positions), _evidence(batch["target"], batch, positions)
-        context, weight = _slice_context(batch), _slices(batch["opacity"], positions)
+        return {
+            "real": _evidence(batch["target"], batch, positions),
+            "fake": _evidence(result, batch, positions),
+            "context": _slice_context(batch),
+            "weight": _slices(batch["opacity"], positions),
+        }
 
-        def mean_in_tumor(maps: list[torch.Tensor]) -> torch.Tensor:
-            weights = [F.adaptive_avg_pool2d(weight, values.shape[-1]) for values in maps]
-            return torch.stack(
-                [(m * w).sum() / w.sum().clamp_min(1) for m, w in zip(maps, weights, strict=True)]
-            ).mean()
+    def discriminator_loss(self, discriminator: nn.Module, evidence: Batch) -> torch.Tensor:
+        both = torch.cat([evidence["real"], evidence["fake"]])
+        scores = (score.chunk(2) for score in self.mixed(discriminator)(both, evidence["context"].repeat(2, 1)))
+        return _mean_in_tumor([F.softplus(-real) + F.softplus(fake) for real, fake in scores], evidence["weight"])
 
-        scores = self.mixed(self.critic.shared)(torch.cat([real, fake.detach()]), context.repeat(2, 1))
-        critic_loss = mean_in_tumor([F.softplus(-s[: len(real)]) + F.softplus(s[len(real) :]) for s in scores])
-        self.critic.descend(critic_loss)
+    def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
+        scores = self.mixed(discriminator)(evidence["fake"], evidence["context"])
+        return {"adversarial": 0.7 * _mean_in_tumor([F.softplus(-score) for score in scores], evidence["weight"])}
 
-        self.critic.network.requires_grad_(False)
-        scores = self.mixed(self.critic.network)(fake, context)
-        losses["adversarial"] = 0.7 * mean_in_tumor([F.softplus(-score) for score in scores])
-        self.learner.descend(torch.stack(list(losses.values())).sum())
-        self.critic.network.requires_grad_(True)
-        return losses | {"discriminator": critic_loss}
+
+def _mean_in_tumor(maps: list[torch.Tensor], weight: torch.Tensor) -> torch.Tensor:
+    weights = [F.adaptive_avg_pool2d(weight, values.shape[-1]) for values in maps]
+    return torch.stack([(m * w).sum() / w.sum().clamp_min(1) for m, w in zip(maps, weights, strict=True)]).mean()
+
+
+@lru_cache(maxsize=256)
+def _centers(case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """Every third voxel of the whole tumor, and of the core."""
+    whole, core, _ = nested_regions(np.asarray(case.array("labels"))[::3, ::3, ::3])
+    return 3 * np.argwhere(whole if whole.any() else ~whole), 3 * np.argwhere(core)
+
+
+def _scanner(rng: np.random.Generator) -> Batch:
+    """How another scanner would have shown the patient: each contrast's gain, added noise and added blur."""
+    sigmas = np.zeros((4, 3))
+    if rng.random() < 0.5:
+        sigmas += rng.uniform(0, 0.8, (4, 1)) * (rng.random((4, 1)) < 0.5)
+        # Slices of 2 to 7 mm, mostly in one direction for all contrasts.
+        axes = np.where(rng.random(4) < 0.7, rng.integers(3), rng.integers(3, size=4))
+        sigmas[range(4), axes] += rng.uniform(0.6, 2.4, 4) * (rng.random(4) < 0.6)
+    drawn = {
+        "gain": np.exp(0.12 * rng.standard_normal(4)),
+        "more_noise": rng.uniform(0, 1.3, 4) * (rng.random() < 0.25),
+        "more_blur": sigmas,
+    }
+    return {name: torch.from_numpy(values).float() for name, values in drawn.items()}
 
 
 def _slices(volumes: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:

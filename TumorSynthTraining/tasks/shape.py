@@ -12,6 +12,7 @@ from torch import nn
 from TumorSynthLib.filters import smooth_noise
 from TumorSynthLib.ground import BLOCKED, is_open
 from TumorSynthLib.labels import nested_regions
+from TumorSynthLib.noise import tabled_noise
 from TumorSynthLib.resampling import resample
 from TumorSynthLib.shape import (
     CELLS,
@@ -41,8 +42,8 @@ class ShapeTask(Task):
     validation_batches = 10
     learning_rate = 1e-3
 
-    @staticmethod
-    def example(cases: list[Case], rng: np.random.Generator) -> Batch:
+    @classmethod
+    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = cases[rng.integers(len(cases))]
         # A label map without images borrows another patient's surroundings, and teaches only its statistics.
         host = case if case.has_images else with_images(cases, rng)
@@ -60,13 +61,14 @@ class ShapeTask(Task):
             return torch.from_numpy(array).float().movedim(order, [-3, -2, -1]).flip(flips).contiguous()
 
         ground = turned(host.nearest("ground", surroundings, fill=round(100 * BLOCKED)) / np.float32(100))
-        images, contexts = zip(*(shape_inputs(ground, radii, rng) for _ in range(2)), strict=True)
+        noise = tabled_noise(rng)
+        images, contexts = zip(*(shape_inputs(ground, radii, noise) for _ in range(2)), strict=True)
         frame = (..., _FRAME, _FRAME, _FRAME)
         target = turned(nested_regions(case.nearest("labels", cube)))[frame]
         return {
             "image": torch.stack(images),
             "context": torch.stack(contexts),
-            "roughness": smooth_noise(rng, (2, *target.shape), ROUGHNESS_MM / cube.spacing_mm[0]),
+            "roughness": smooth_noise(noise, (2, *target.shape), ROUGHNESS_MM / cube.spacing_mm[0]),
             "ground": ground[frame],
             "target": target,
             "cell_mm": torch.tensor(cube.spacing_mm[0]),

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from TumorSynthLib.devices import fast_dtype
 
 from ..data.cache import Case
+from ..presets import Setup
 
 Batch = dict[str, torch.Tensor]
 
@@ -26,7 +28,9 @@ class Learner:
         for parameter in network.parameters():
             if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(parameter.ndim):
                 parameter.data = parameter.data.contiguous(memory_format=layout)
-        self.shared = DistributedDataParallel(network) if "WORLD_SIZE" in os.environ else network
+        self.shared = (
+            DistributedDataParallel(network, broadcast_buffers=False) if "WORLD_SIZE" in os.environ else network
+        )
         self.optimizer = torch.optim.Adam(network.parameters(), rate, betas, fused=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
 
@@ -55,21 +59,28 @@ class Task(ABC):
     """One network's examples, losses and validation. `average` is the network that gets exported."""
 
     name: ClassVar[str]
-    network_class: ClassVar[Callable[[int], nn.Module]]
+    network_class: ClassVar[type[nn.Module]]
     batch_size: ClassVar[int]
     validation_batches: ClassVar[int]
     learning_rate: ClassVar[float]
     betas: ClassVar[tuple[float, float]] = (0.9, 0.99)
+    average_decay: ClassVar[float] = 0.998
+    anneals: ClassVar[bool] = True
+    exported: ClassVar[str] = "best"
 
-    def __init__(self, device: torch.device, width: int) -> None:
-        self.device, self.width, self.dtype = device, width, fast_dtype(device)
-        self.learner = Learner(type(self).network_class(width), device, self.learning_rate, self.betas)
+    def __init__(self, device: torch.device, setup: Setup) -> None:
+        self.device, self.setup, self.dtype = device, setup, fast_dtype(device)
+        self.learner = Learner(self.network(setup), device, self.learning_rate, self.betas)
         self.learners = {self.name: self.learner}
-        self.average = copy.deepcopy(self.learner.network).requires_grad_(False)
+        self.average = copy.deepcopy(self.learner.network).requires_grad_(False).eval()
 
-    @staticmethod
+    @classmethod
+    def network(cls, setup: Setup) -> nn.Module:
+        return cls.network_class(setup.width)
+
+    @classmethod
     @abstractmethod
-    def example(cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
         """One random example, on the CPU."""
 
     @staticmethod
@@ -77,13 +88,18 @@ class Task(ABC):
     def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
         """Random network inputs for a box of about `size` voxels a side, with unequal sides."""
 
+    def prepared(self, batch: Batch) -> Batch:
+        """The part of making a batch that is better done on the device."""
+        return batch
+
     @abstractmethod
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         """The weighted losses that also serve for validation, and the network's result."""
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
         """A gray image in 0..1: a row per example, with the target's channels and then the result's."""
-        both = torch.cat([batch["target"], result], 1)[..., result.shape[-1] // 2]
+        both = torch.cat([batch["target"], result], 1)
+        both = both[..., both.shape[-1] // 2] if both.ndim == 5 else both
         return (both.permute(0, 2, 1, 3).flatten(2).flatten(0, 1) + 1) / 3
 
     def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
@@ -96,9 +112,51 @@ class Task(ABC):
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)(network.__call__)
 
     def update_average(self, step: int) -> None:
-        decay = min(0.998, step / (step + 12))
-        for average, current in zip(self.average.parameters(), self.learner.network.parameters(), strict=True):
-            average.lerp_(current.detach(), 1 - decay)
+        network, decay = self.learner.network, min(self.average_decay, step / (step + 12))
+        update = get_ema_multi_avg_fn(decay)
+        update(list(self.average.parameters()), list(network.parameters()), step)
+        for average, current in zip(self.average.buffers(), network.buffers(), strict=True):
+            average.copy_(current)
+
+
+class AdversarialTask(Task):
+    """A task whose network also answers to a discriminator, if `learners` holds one."""
+
+    def add_discriminator(self, network: nn.Module, rate: float) -> None:
+        self.learners["discriminator"] = Learner(network, self.device, rate, self.betas)
+
+    @abstractmethod
+    def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:
+        """All that the next two methods need."""
+
+    @abstractmethod
+    def discriminator_loss(self, discriminator: nn.Module, evidence: Batch) -> torch.Tensor: ...
+
+    @abstractmethod
+    def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]: ...
+
+    def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
+        if (rival := self.learners.get("discriminator")) is None:
+            return super().train_step(batch)
+        losses, result = self.losses(self.learner.shared, batch)
+        evidence = self.evidence(batch, result)
+        rival_loss = self.discriminator_loss(rival.shared, {name: each.detach() for name, each in evidence.items()})
+        rival.descend(rival_loss)
+        rival.network.requires_grad_(False)
+        losses |= self.adversarial_losses(rival.network, evidence)
+        self.learner.descend(torch.stack(list(losses.values())).sum())
+        rival.network.requires_grad_(True)
+        return losses | {"discriminator": rival_loss}
+
+
+class PublishedTask(Task):
+    """As both papers train: Adam at a constant rate, and the weights as they are."""
+
+    batch_size = 4
+    validation_batches = 16
+    betas: ClassVar[tuple[float, float]] = (0.9, 0.999)
+    average_decay = 0.0
+    anneals = False
 
 
 def some_contrasts(present: list[float], rng: np.random.Generator, keep_all: float) -> torch.Tensor:

@@ -33,6 +33,7 @@ class ScanSection:
         connect(ui.massEffectSlider, "valueChanged(double)", lambda value: logic.setOptions(massEffect=value))
         connect(ui.fillMissingCheckBox, "toggled(bool)", lambda on: logic.setOptions(fillMissing=on))
         connect(ui.displacementCheckBox, "toggled(bool)", lambda on: logic.setOptions(keepDisplacement=on))
+        connect(ui.oneSliceCheckBox, "toggled(bool)", lambda on: logic.setOptions(oneSlice=on))
         ui.modelComboBox.addItems(list(shipped_models()))
         connect(ui.modelComboBox, "textActivated(QString)", logic.setModel)
         connect(ui.modelFileButton, "clicked()", self._onModelFile)
@@ -45,6 +46,9 @@ class ScanSection:
         ui.massEffectSlider.value = settings.massEffect
         ui.fillMissingCheckBox.checked = settings.fillMissing
         ui.displacementCheckBox.checked = settings.keepDisplacement
+        ui.oneSliceCheckBox.checked = settings.oneSlice
+        ui.oneSliceCheckBox.enabled = synthesis.usesPaperMethod
+        ui.massEffectSlider.enabled = not synthesis.usesPaperMethod
         ui.modelComboBox.currentIndex = ui.modelComboBox.findText(str(synthesis.model))
         ui.modelFileLabel.text = "" if synthesis.modelFile is None else synthesis.modelFile.name
         ui.modelFileLabel.visible = synthesis.modelFile is not None

@@ -1,0 +1,75 @@
+"""The shipped model of Kim et al.'s method."""
+
+import json
+
+import numpy as np
+import pytest
+
+from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
+from TumorSynthLib.cli import main
+from TumorSynthLib.files import read_volume
+from TumorSynthLib.labels import EDEMA, ENHANCING, NECROSIS
+
+TUMOR = Tumor((-28, 10, 22), (18, 12, 7))
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return Synthesizer("paper", "cpu")
+
+
+@pytest.fixture(scope="module")
+def result(paper, four_contrasts):
+    return paper.add(four_contrasts, TUMOR)
+
+
+def test_every_slice_of_the_spheres_gets_a_tumor_that_looks_like_one(result):
+    labels, flair, t1c = result.labels.array, result.volumes["flair"].array, result.volumes["t1c"].array
+    assert 30 <= labels.any((0, 1)).sum() <= 36
+    assert result.record["volumes_ml"]["whole"] == pytest.approx(24.4, rel=0.25)
+    assert flair[labels == EDEMA].mean() > 1.15 * result.scan.volumes["flair"].array[labels == EDEMA].mean()
+    assert t1c[labels == ENHANCING].mean() > 1.2 * t1c[labels == NECROSIS].mean()
+
+
+def test_nothing_outside_the_labels_changes_and_no_tissue_moves(result):
+    outside = result.labels.array == 0
+    assert all(
+        np.array_equal(v.array[outside], result.scan.volumes[n].array[outside]) for n, v in result.volumes.items()
+    )
+    assert result.record["mass_effect"] == 0 and not result.displacement().array.any()
+
+
+def test_one_slice_is_the_same_slice_whatever_the_seed_or_the_axis_order(paper, four_contrasts, result):
+    swap = [2, 1, 0, 3]
+    turned = Scan({name: Volume(v.array.T, v.affine[:, swap]) for name, v in four_contrasts.volumes.items()})
+    one = paper.add(four_contrasts, TUMOR, one_slice=True)
+    other = paper.add(turned, Tumor(TUMOR.center, TUMOR.radii, seed=9), one_slice=True)
+    (index,) = np.flatnonzero(one.labels.array.any((0, 1)))
+    assert (one.labels.array[..., index] != result.labels.array[..., index]).sum() < 10
+    assert np.array_equal(one.volumes["t1c"].array, other.volumes["t1c"].array.T)
+    assert paper.outline(four_contrasts, TUMOR, one_slice=True).array.shape[2] == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_algorithm_1_draws_circles_near_the_middle_whose_mask_is_in_the_brain(paper, four_contrasts, seed):
+    (tumor,) = paper.random_tumors(four_contrasts, seed)
+    grid = four_contrasts.anatomy.grid
+    assert np.abs(grid.to_index(tumor.center) - np.array(grid.shape) / 2).max() <= 41 and tumor.radii[0] <= 40
+    area = np.count_nonzero(paper.add(four_contrasts, tumor, one_slice=True).labels.array)
+    assert area == pytest.approx(np.pi * tumor.radii[0] ** 2, rel=0.4, abs=30)
+
+
+def test_a_scan_that_lacks_contrasts_is_refused_and_so_is_one_slice_in_3d(paper, synthesizer, template_scan):
+    with pytest.raises(TumorSynthError, match=r"lacks FLAIR, T1c, T2.*--fill-missing"):
+        paper.add(template_scan, TUMOR)
+    with pytest.raises(TumorSynthError, match="only the paper method"):
+        synthesizer.add(template_scan, TUMOR, one_slice=True)
+
+
+def test_the_command_line_paints_one_slice_and_repeats_it_from_its_record(small_t1, tmp_path):
+    add = ["add", "--t1", str(small_t1), "--out"]
+    circles = ["--center", "-28", "10", "22", "--radii", "18", "12", "7"]
+    assert main([*add, str(tmp_path / "a"), *circles, "--model", "paper", "--fill-missing", "--one-slice"]) == 0
+    assert main([*add, str(tmp_path / "b"), "--repeat", str(tmp_path / "a/tumor.json")]) == 0
+    assert json.loads((tmp_path / "b/tumor.json").read_text())["one_slice"]
+    assert np.array_equal(*(read_volume(tmp_path / name / "flair.nii.gz").array for name in "ab"))

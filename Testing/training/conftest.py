@@ -1,0 +1,29 @@
+import pytest
+
+from TumorSynthLib.batch import Batch
+from TumorSynthTraining.__main__ import main
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs a command of `python -m TumorSynthTraining`, and returns its exit status."""
+    return lambda *words: main([str(word) for word in words])
+
+
+@pytest.fixture(scope="session")
+def patients(template_scan, tmp_path_factory):
+    """Three made-up patients with images, and one with labels only."""
+    root = tmp_path_factory.mktemp("patients")
+    rows = [f"{side * 32},{front},22,16,11,7" for side in (-1, 1) for front in (-35, 5)]
+    (root / "t.csv").write_text("\n".join(["r,a,s,outer,core,necrosis", *rows]))
+    list(Batch(template_scan, root / "set", tumors=root / "t.csv", fill_missing=True, mass_effect=0).run())
+    for path in root.glob("set/*3/*-t*"):
+        path.unlink()
+    return root / "set"
+
+
+@pytest.fixture(scope="session")
+def cache(run, patients, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    assert run("prepare", patients, "--out", folder) == 0
+    return folder

@@ -1,0 +1,85 @@
+"""The default method: a shape network and a paint network, both 3D."""
+
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+
+from . import paint, shape
+from .grain import grain_from
+from .labels import nested_regions
+from .mass_effect import Displacement
+from .method import Method
+from .noise import Noise, drawn_noise, tabled_noise
+from .passes import SharedPasses
+from .randomness import stream
+from .resampling import indices_in, sample
+from .sampler import random_tumors
+from .scan import Scan
+from .tensors import Network, kept_on
+from .tumor import Tumor
+from .volume import Grid, Volume
+
+
+class Volumetric(Method):
+    moves_tissue = True
+
+    def labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
+        return shape.shape_labels(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
+
+    def outline(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
+        return shape.outline(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
+
+    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
+        return random_tumors(scan.anatomy, self.model.manifest["sampler"], seed)
+
+    def box(self, scan: Scan, labels: Grid) -> Grid:
+        grid = scan.anatomy.grid
+        return grid.around(grid.box_covering(labels), paint.MARGIN_VOXELS, paint.BOX_MULTIPLE)
+
+    def painting(
+        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, labels: Volume, seed: int, prominence: float
+    ) -> torch.Tensor:
+        anatomy, (whole, core, necrosis) = scan.anatomy, regions
+        _, core_count, necrosis_count = (int(np.count_nonzero(region)) for region in nested_regions(labels.array))
+        levels = paint.draw_levels(
+            self.model.manifest["intensities"],
+            paint.host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist()),
+            (core_count - necrosis_count) / max(core_count, 1),
+            stream(seed, "levels"),
+        )
+        rng = stream(seed, "texture")
+        grain = grain_from(kept_on(anatomy.grain, self.device), whole.shape, rng)
+        apart = torch.stack([necrosis, whole - core, core - necrosis])
+        conditions = (host, grain, apart, levels * prominence, anatomy.present, anatomy.noise)
+        inputs = paint.paint_inputs(*(tensor.to(self.device)[None] for tensor in conditions))
+        inputs |= {name: noise[None] for name, noise in paint.paint_noise(self._noise(rng), whole.shape).items()}
+        return paint.painted(self._paint, inputs, self.dtype)[0]
+
+    @cached_property
+    def _shape(self) -> Network:
+        # Ranking magnifies rounding, and CUDA rounds float32 convolutions to ten bits. The network is tiny.
+        return self.model.network("shape", self.device, torch.float32 if self.device.type == "cpu" else torch.float64)
+
+    @cached_property
+    def _paint(self) -> Network:
+        network = self.model.network("paint", self.device, self.dtype)
+        return network if self.device.type == "cpu" else SharedPasses(network)
+
+    def _noise(self, rng: np.random.Generator) -> Noise:
+        """The model says which, so that a seed keeps its meaning for as long as the model is kept."""
+        return (tabled_noise if self.model.manifest.get("noise") == "tabled" else drawn_noise)(rng, self.device)
+
+    def _shaper(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> shape.Shaper:
+        noises = (self._noise(stream(tumor.seed, purpose)) for purpose in ("shape", "roughness"))
+        return shape.Shaper(self._shape, partial(self._ground_on, scan, tumor, displacement), *noises)
+
+    def _ground_on(self, scan: Scan, tumor: Tumor, displacement: Displacement | None, grid: Grid) -> torch.Tensor:
+        """The displaced ground map at the voxels of `grid`."""
+        anatomy = scan.anatomy
+        indices = indices_in(anatomy.grid, grid, self.device)
+        if displacement is not None:
+            indices += displacement.offsets_on(grid, anatomy.grid, self.device)
+        for axis, size in enumerate(anatomy.grid.shape):  # The grid's border is blocked.
+            indices[axis].clamp_(0, size - 1)
+        return sample(kept_on(anatomy.ground(np.array(tumor.center)), self.device)[None], indices)[0]

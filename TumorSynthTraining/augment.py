@@ -1,0 +1,125 @@
+"""New labeled cases from old ones, by a CB-GAN or pix2pix model (Mok and Chung, section 3.4)."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from TumorSynthLib import Result, Scan, TumorSynthError, Volume
+from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.dataset import training_item
+from TumorSynthLib.devices import choose_device, fast_dtype
+from TumorSynthLib.discovery import ScanFiles, find_scans
+from TumorSynthLib.hosts import ScanCache
+from TumorSynthLib.labels import DEFAULT_SCHEME
+from TumorSynthLib.layouts import case_files
+from TumorSynthLib.model import Model
+from TumorSynthLib.randomness import fresh_stream, stream
+from TumorSynthLib.ranking import regrid_labels
+from TumorSynthLib.resampling import like, resample
+from TumorSynthLib.slices import GaussianScale, slice_by_slice, slice_grid
+from TumorSynthLib.storage import atomic, check_unused
+
+from .data.prepare_case import labels_on
+from .data.semantic import deformed, from_unit_range, one_hot_classes, semantic_map
+
+AUGMENTING_METHODS = ("cbgan", "pix2pix")
+_DEFORMATION_VOXELS = 4
+
+
+class Augmenter:
+    """Redraws a labeled scan, brain and all, around a deformed copy of its tumor."""
+
+    def __init__(self, model: str | os.PathLike[str], device: str | None = None) -> None:
+        self.model, self.device = Model(model), choose_device(device)
+        if self.model.method not in AUGMENTING_METHODS:
+            raise TumorSynthError(f"{model} is a {self.model.method} model; give a cbgan or pix2pix one.")
+        self._network = self.model.network(self.model.method, self.device, fast_dtype(self.device))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Augmenter, (self.model.path.resolve(), str(self.device))
+
+    def __call__(self, scan: Scan, rng: np.random.Generator | None) -> Result:
+        """On the scan's finest grid and its own intensity scales. Without `rng` the tumor keeps its shape."""
+        if scan.labels is None or len(scan.volumes) < len(CONTRASTS):
+            raise TumorSynthError("Augmenting needs four contrasts and a label map.")
+        anatomy, grid = scan.anatomy, slice_grid(scan.anatomy.grid, 0, scan.anatomy.grid.shape[2])
+        labels = labels_on(scan.labels, anatomy.grid)
+        labels = (labels if rng is None else deformed(labels, _DEFORMATION_VOXELS, rng)) * anatomy.brain
+        semantic = resample(semantic_map(labels, anatomy.brain), anatomy.grid, grid).to(self.device)
+        drawn = slice_by_slice(lambda some: self._network(one_hot_classes(some[:, 0], 1))[:, :4], semantic[None])
+        images = GaussianScale.of(anatomy).restore(from_unit_range(resample(drawn, grid, anatomy.grid))).cpu()
+        volumes = {
+            contrast: Volume((anatomy.scales[contrast].restore(image) * anatomy.brain).numpy(), anatomy.grid.affine)
+            for contrast, image in zip(CONTRASTS, images, strict=True)
+        }
+        placed = Volume(np.zeros_like(scan.reference.array, np.uint8), scan.reference.affine)
+        view = placed.canonical()
+        everywhere = torch.ones(view.grid.shape, dtype=torch.bool)
+        view.array[...] = regrid_labels(Volume(labels.numpy(), anatomy.grid.affine), view.grid, everywhere)
+        record = {"augmented": self.model.method, "model": {"name": self.model.name, "sha256": self.model.checksum}}
+        return Result(scan, {name: like(placed, volume) for name, volume in volumes.items()}, placed, record, None)
+
+
+class AugmentedDataset(Dataset[dict[str, Any]]):
+    """Feeds a segmenter while it trains: each read of a labeled scan under `root` is a new case.
+
+    Items and seeds are as for `TumorSynthLib.dataset.TumorDataset`.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        model: str | os.PathLike[str],
+        *,
+        label_scheme: str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.cases, self.label_scheme = complete_scans(Path(root)), label_scheme
+        self.augmenter, self._scans = Augmenter(model, device), ScanCache(8)
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        case = self.cases[index]
+        scan = self._scans.get(case.name, lambda: case.load(self.label_scheme))
+        return training_item(self.augmenter(scan, fresh_stream()), case.name)
+
+
+def augment(
+    augmenter: Augmenter, source: Path, out: Path, count: int, seed: int, label_scheme: str | None
+) -> Iterator[str | None]:
+    """Writes `count` cases in the BraTS layout, the sources taking turns. Yields None, or an error, as each ends."""
+    check_unused(out)
+    sources, scans = complete_scans(source), ScanCache(1)
+    for index in sorted(range(count), key=lambda index: index % len(sources)):
+        case, name = sources[index % len(sources)], f"Augmented-{index:05d}"
+        try:
+            scan = scans.get(case.name, partial(case.load, label_scheme))
+        except TumorSynthError as error:
+            yield f"{case.name}: {error}"
+            continue
+        result = augmenter(scan, stream(seed, "augment", index))
+        with atomic(out / name) as staged:
+            staged.mkdir()
+            files = {
+                role: staged / path.name for role, path in case_files("brats", DEFAULT_SCHEME, name, CONTRASTS).items()
+            }
+            result.write_files(files, DEFAULT_SCHEME)
+            result.write_record(
+                files["record"], DEFAULT_SCHEME, seed=seed, case=name, host=case.name, patient=case.patient
+            )
+        yield None
+
+
+def complete_scans(source: Path) -> list[ScanFiles]:
+    """Those with four contrasts and labels."""
+    if scans := [scan for scan in find_scans(source) if {*CONTRASTS, "labels"} <= set(scan.paths)]:
+        return scans
+    raise TumorSynthError(f"No scan in {source} has four contrasts and a label map.")

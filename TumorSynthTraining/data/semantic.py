@@ -1,0 +1,48 @@
+"""Mok and Chung's semantic label maps (section 3.4), from which CB-GAN and pix2pix make whole scans."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from TumorSynthLib.filters import smooth_noise
+from TumorSynthLib.labels import CAVITY, EDEMA, ENHANCING, NECROSIS, NON_ENHANCING
+from TumorSynthLib.noise import tabled_noise
+from TumorSynthLib.slices import HIGHEST, LOWEST
+from TumorSynthLib.volume import RAS, Grid, bounding_box
+
+CLASSES = 6
+_BRAIN = 5
+_NUMBERS = {NECROSIS: 1, EDEMA: 2, NON_ENHANCING: 3, ENHANCING: 4, CAVITY: 1}
+_SMOOTHNESS_VOXELS = 10
+
+
+def semantic_map(labels: torch.Tensor, brain: torch.Tensor) -> torch.Tensor:
+    """The paper's numbers: 0 outside the brain, 1 to 4 in the tumor, 5 in the rest."""
+    return torch.tensor([_BRAIN, *(_NUMBERS[label] for label in range(1, 6))], dtype=torch.uint8)[labels.long()] * brain
+
+
+def one_hot_classes(semantic: torch.Tensor, axis: int) -> torch.Tensor:
+    return torch.stack([semantic == number for number in range(CLASSES)], axis).float()
+
+
+def deformed(labels: torch.Tensor, sd_voxels: float, rng: np.random.Generator) -> torch.Tensor:
+    """An elastic deformation of (i, j, k) labels by smooth Gaussian offsets. A single slice stays in its plane."""
+    array = labels.numpy()
+    if not array.any():
+        return labels
+    box = Grid(array.shape, RAS.affine).box_covering(RAS.part(bounding_box(array)), margin=round(3 * sd_voxels))
+    offsets = smooth_noise(tabled_noise(rng), (3, *array[box].shape), _SMOOTHNESS_VOXELS).numpy()
+    moved = np.zeros_like(array)
+    moved[box] = ndimage.map_coordinates(
+        array[box], np.indices(array[box].shape) + sd_voxels * offsets, order=0, mode="nearest"
+    )
+    return torch.from_numpy(moved)
+
+
+def to_unit_range(standardized: torch.Tensor) -> torch.Tensor:
+    """Onto the -1 to 1 that a generator's last tanh reaches."""
+    return (standardized - LOWEST) * (2 / (HIGHEST - LOWEST)) - 1
+
+
+def from_unit_range(images: torch.Tensor) -> torch.Tensor:
+    return (images + 1) * ((HIGHEST - LOWEST) / 2) + LOWEST

@@ -1,0 +1,97 @@
+"""The cases that an arm adds, each made from one of its own patients."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from TumorSynthLib import Scan, Synthesizer, Volume
+from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.paint import opacity
+from TumorSynthLib.randomness import stream
+
+from ...augment import AUGMENTING_METHODS, Augmenter
+from ...data.cache import Case
+from ...data.mirror import Mirror
+from ..patients import mirrored_host
+from .arms import GENERATORS
+from .stacks import write_result, write_stack
+
+_MOST_ACROSS = 0.01
+_PASTE_JITTER_VOXELS = 6
+
+
+@dataclass(frozen=True)
+class Order:
+    """One case to make. `donor` lends its tumor when the generator is "paste"."""
+
+    folder: Path
+    generator: str
+    model: Path | None
+    donor: Case
+    seed: int
+    number: int
+
+
+def needs_host(generator: str) -> bool:
+    """CB-GAN and pix2pix draw the whole brain. The others put a tumor into a healthy one."""
+    return generator == "paste" or GENERATORS[generator][0] not in AUGMENTING_METHODS
+
+
+def can_host(case: Case) -> bool:
+    """Whether the tumor keeps to one side, but for a speck that is cut out of the host."""
+    return bool(case.facts["share_across_midline"] <= _MOST_ACROSS)
+
+
+def make_cases(case: Case, orders: list[Order], device: str) -> None:
+    patient, host = cache(partial(_patient_of, case)), cache(partial(_host_of, case))
+    for order in orders:
+        rng = stream(order.seed, "added", order.number)
+        if order.generator == "paste":
+            _paste(order, host(), rng)
+        elif needs_host(order.generator):
+            synthesizer = _synthesizer(order.model, device)
+            tumors = synthesizer.random_tumors(host(), int(rng.integers(2**62)))
+            write_result(order.folder, synthesizer.add(host(), tumors))
+        else:
+            write_result(order.folder, _augmenter(order.model, device)(patient(), rng))
+
+
+def _paste(order: Order, host: Scan, rng: np.random.Generator) -> None:
+    """The donor's tumor, near its own place in the brain and on either side, with a soft edge."""
+    anatomy, whole = host.anatomy, order.donor.grid("images")
+    shift = rng.integers(-_PASTE_JITTER_VOXELS, _PASTE_JITTER_VOXELS + 1, 3)
+    grid = whole.lattice((np.array(whole.shape) - anatomy.grid.shape) // 2 + shift, anatomy.grid.shape)
+    flips = [-3] if rng.random() < 0.5 else []
+    images, brain, labels = (order.donor.crop(name, grid).flip(flips) for name in ("images", "brain", "labels"))
+    labels = labels * anatomy.brain
+    weight = opacity((labels > 0).float()) * brain
+    write_stack(order.folder, torch.lerp(anatomy.images, images.float(), weight), anatomy.brain, labels)
+
+
+def _patient_of(case: Case) -> Scan:
+    grid = case.grid("images")
+    volumes = {contrast: Volume(image.numpy(), grid.affine) for contrast, image in _signal(case, "brain").items()}
+    brain, labels = (Volume(case.crop(name, grid).numpy(), grid.affine) for name in ("brain", "labels"))
+    return Scan(volumes, brain_mask=brain, labels=labels)
+
+
+def _host_of(case: Case) -> Scan:
+    grid = case.grid("images")
+    across = np.nonzero(case.crop("labels", grid).numpy())[0]
+    mirror = Mirror(case.twice_midline, tumor_is_right=bool(2 * across.mean() > case.twice_midline))
+    return mirrored_host(_signal(case, "healthy"), case.crop("healthy", grid), mirror, grid)
+
+
+def _signal(case: Case, mask: str) -> dict[str, torch.Tensor]:
+    """The cached contrasts as the scanner gave them, up to a gain, and 0 outside the mask."""
+    images, inside = (case.crop(name, case.grid("images")) for name in ("images", mask))
+    return {
+        contrast: (image.float() - case.facts["black_levels"][contrast]) * inside
+        for contrast, image in zip(CONTRASTS, images, strict=True)
+    }
+
+
+_synthesizer, _augmenter = cache(Synthesizer), cache(Augmenter)

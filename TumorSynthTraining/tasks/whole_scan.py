@@ -1,0 +1,127 @@
+"""Teaches the two generators that make a whole slice from its semantic label map."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from TumorSynthLib.slices import SIZE
+from TumorSynthLib.tensors import channels_last
+
+from ..data.axial import images_at, masks_at, random_slice
+from ..data.cache import Case
+from ..data.semantic import CLASSES, deformed, one_hot_classes, semantic_map, to_unit_range
+from ..networks.cbgan import CoarseToFineGenerator, FourDiscriminators, PatchDiscriminator
+from ..networks.pix2pix import Pix2PixGenerator
+from ..presets import Setup
+from .task import AdversarialTask, Batch, PublishedTask
+
+_BOUNDARY_WEIGHT = _PERCEPTUAL_WEIGHT = 10  # Lambda 1 and 2 of Mok and Chung's equation 4.
+_PIXEL_WEIGHT = 100
+
+
+class _WholeScanTask(PublishedTask, AdversarialTask):
+    learning_rate = 2e-4
+    betas = (0.5, 0.999)
+    exported = "last"  # No validation loss tells how good a GAN's pictures are.
+    deformation_voxels: ClassVar[float]
+
+    @classmethod
+    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+        case, index = random_slice(cases, rng, tumor_only=rng.random() < 0.5)
+        labels, brain = masks_at(case, index)
+        given = deformed(labels, cls.deformation_voxels, rng) if cls.deformation_voxels else labels
+        return {
+            "target": to_unit_range(images_at(case, index, brain)),
+            "true": semantic_map(labels, brain)[..., 0],
+            "given": semantic_map(given, brain)[..., 0],
+        }
+
+    @staticmethod
+    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+        return (torch.rand(size // 16, CLASSES, SIZE, SIZE),)
+
+    def prepared(self, batch: Batch) -> Batch:
+        return batch | {name: channels_last(one_hot_classes(batch[name], 1)) for name in ("true", "given")}
+
+    def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
+        return super().picture({"target": 1.5 * batch["target"] + 0.5}, 1.5 * result[:, :4] + 0.5)
+
+    def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:
+        parts = {"real": (batch["target"], batch["true"]), "fake": (result[:, :4], batch["given"])}
+        return {name: channels_last(torch.cat(each, 1)) for name, each in parts.items()}
+
+
+class Pix2PixTask(_WholeScanTask):
+    name = "pix2pix"
+    network_class = Pix2PixGenerator
+    deformation_voxels = 0
+
+    def __init__(self, device: torch.device, setup: Setup) -> None:
+        super().__init__(device, setup)
+        self.add_discriminator(PatchDiscriminator(setup.width, (2, 2, 2, 1)), self.learning_rate)
+
+    def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
+        result = self.mixed(network)(batch["given"]).float()
+        return {"pixel": _PIXEL_WEIGHT * F.l1_loss(result, batch["target"])}, result
+
+    def discriminator_loss(self, discriminator: nn.Module, evidence: Batch) -> torch.Tensor:
+        real, fake = (self.mixed(discriminator)(evidence[name]) for name in ("real", "fake"))
+        return (_surprise(real, True) + _surprise(fake, False)) / 2
+
+    def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
+        return {"adversarial": _surprise(self.mixed(discriminator)(evidence["fake"]), True)}
+
+
+class CBGANTask(_WholeScanTask):
+    name = "cbgan"
+    network_class = CoarseToFineGenerator
+    deformation_voxels = 1.5
+
+    def __init__(self, device: torch.device, setup: Setup) -> None:
+        super().__init__(device, setup)
+        self.add_discriminator(FourDiscriminators(setup.width), self.learning_rate)
+
+    @classmethod
+    def network(cls, setup: Setup) -> nn.Module:
+        boundary, coarse_to_fine = (part not in setup.without for part in ("boundary", "coarse-to-fine"))
+        return CoarseToFineGenerator(setup.width, coarse_to_fine=coarse_to_fine, boundary=boundary)
+
+    def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
+        result, losses = self.mixed(network)(batch["given"]).float(), {}
+        if "boundary" not in self.setup.without:
+            tumor = batch["given"][:, 1:5].sum(1, keepdim=True)
+            boundary = F.max_pool2d(tumor, 3, 1, 1) + F.max_pool2d(-tumor, 3, 1, 1)
+            losses["boundary"] = _BOUNDARY_WEIGHT * F.mse_loss(result[:, 4:5], boundary)  # Equation 2.
+        if not network.training:
+            losses["pixel"] = F.l1_loss(result[:, :4], batch["target"])
+        return losses, result
+
+    def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:
+        sketch = {"sketch": channels_last(torch.cat([result[:, 5:], batch["given"]], 1))}
+        return super().evidence(batch, result) | ({} if "coarse-to-fine" in self.setup.without else sketch)
+
+    def discriminator_loss(self, discriminator: nn.Module, evidence: Batch) -> torch.Tensor:
+        real, fake = (self.mixed(discriminator)(evidence[name]) for name in ("real", "fake"))
+        return torch.stack([_surprise(x, True) + _surprise(g, False) for x, g in zip(real, fake, strict=True)]).sum()
+
+    def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
+        """Equations 3 and 4. G_c's sketch answers to D_2, whose size it has."""
+        real, fake = (
+            self.mixed(discriminator)(evidence["real"]),
+            self.mixed(discriminator)(evidence["fake"], evidence.get("sketch")),
+        )
+        pairs = [
+            pair for x, g in zip([*real, real[1]], fake, strict=False) for pair in zip(x[:-1], g[:-1], strict=True)
+        ]
+        return {
+            "adversarial": torch.stack([_surprise(each, True) for each in fake]).sum(),
+            "perceptual": _PERCEPTUAL_WEIGHT * torch.stack([F.mse_loss(g.float(), x.float()) for x, g in pairs]).sum(),
+        }
+
+
+def _surprise(layers: list[torch.Tensor], real: bool) -> torch.Tensor:
+    """-log D or -log(1 - D) of equation 1, where D is the sigmoid of the last layer."""
+    return F.softplus(layers[-1].float() * (-1 if real else 1)).mean()
