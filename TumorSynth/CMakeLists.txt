@@ -90,6 +90,9 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/TumorSynthHealthyT1.png
   Resources/UI/TumorSynth.ui
   Resources/requirements.txt
+  TumorSynthLib/models/paper.md
+  TumorSynthLib/models/paper.tsmodel
+  TumorSynthLib/models/volumetric-0.1.tsmodel
   TumorSynthLib/models/volumetric.md
   TumorSynthLib/models/volumetric.tsmodel
   )

@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     segment.add_argument("--model", action="append", default=[], type=_named_model, metavar="GENERATOR=FILE")
     segment.add_argument("--steps", type=at_least(1), default=4000, help="for every arm (default 4000)")
     segment.add_argument("--width", type=at_least(2), default=16, help="of the U-Net (default 16)")
-    segment.add_argument("--batch-size", type=at_least(2), default=32, help="slices (default 32)")
+    segment.add_argument("--batch-size", type=at_least(2), default=16, help="slices (default 16)")
     segment.add_argument("--seeds", type=at_least(1), default=3, help="for the main arms (default 3)")
     segment.add_argument("--workers", type=at_least(1), default=1, help="runs at a time (default 1)")
     segment.add_argument("--label-scheme", choices=SCHEMES)

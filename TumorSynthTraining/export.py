@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import warnings
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -27,6 +28,7 @@ from .presets import Setup
 from .tasks.task import Task
 
 _TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
+_RANDOM_PROMINENCE = (0.55, 1.15)
 _TYPICAL_BLACK = {"flair": -1.15, "t1": -1.4, "t1c": -1.4, "t2": -0.55}
 
 
@@ -87,6 +89,8 @@ def _eager(task: type[Task], state: dict[str, Any]) -> nn.Module:
 def _traced(task: type[Task], network: nn.Module) -> bytes:
     saved = io.BytesIO()
     with quiet_torchscript():
+        # Normalization layers assert on sizes, which tracing warns of. `_check` tries other sizes.
+        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
         torch.jit.save(torch.jit.trace(network, task.trace_inputs(_TRACE_SIZE)).half(), saved)
     # The debug records hold source paths of the exporting computer.
     with zipfile.ZipFile(saved) as archive:
@@ -136,6 +140,7 @@ def _population(cases: list[Case]) -> dict[str, Any]:
         "black_levels": {name: round(min(float(black[name]), _TYPICAL_BLACK[name]), 3) for name in CONTRASTS},
         "sampler": {
             "foci": [np.round([focus["radii"] for focus in case.facts["foci"]], 1).tolist() for case in cases],
+            "prominence": _RANDOM_PROMINENCE,
             "places": np.round([facts["place"] for facts in imaged], 2).tolist(),
         },
     }

@@ -5,10 +5,12 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from TumorSynthLib import Tumor
 from TumorSynthLib.cli import main
+from TumorSynthLib.files import read_volume
 from TumorSynthLib.output import read_settings
 
 ROOT = Path(__file__).parents[2]
@@ -49,3 +51,11 @@ def test_a_tumor_json_of_version_1_opens(tmp_path):
     settings = read_settings(tmp_path / "tumor.json")
     assert settings["tumors"] == [Tumor((-28, 12, 24), (26, 17, 11), 1, 1.5)]
     assert (settings["mass_effect"], settings["out_label_scheme"], settings["fill_missing"]) == (0.5, "msd", False)
+
+
+def test_a_tumor_of_release_0_1_comes_out_as_it_did(small_t1, tmp_path):
+    record = Path(__file__).with_name("tumor-of-release-0.1.json")
+    assert main(["add", "--t1", str(small_t1), "--repeat", str(record), "--out", str(tmp_path)]) == 0
+    labels, image = (read_volume(tmp_path / f"{name}.nii.gz").array for name in ("seg", "t1"))
+    assert np.argwhere(labels == 3).mean(0) == pytest.approx([36.11, 72.36, 44.5], abs=0.01)
+    assert image[labels == 3][:160:20].tolist() == pytest.approx([180, 221, 217, 207, 192, 202, 229, 206], abs=2)

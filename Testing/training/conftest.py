@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from TumorSynthLib.batch import Batch
@@ -27,3 +29,14 @@ def cache(run, patients, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     assert run("prepare", patients, "--out", folder) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def others(patients, tmp_path_factory):
+    """Two made-up patients under names that the cache does not have, in a folder whose name is markup."""
+    root = tmp_path_factory.mktemp("others") / "[x]$_$"
+    for number in range(2):
+        (root / f"other{number}").mkdir(parents=True)
+        for path in patients.glob(f"*{number}/*.nii.gz"):
+            shutil.copy(path, root / f"other{number}/other{number}-{path.name.split('-')[-1]}")
+    return root

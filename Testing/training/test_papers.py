@@ -153,7 +153,7 @@ def test_a_deformation_changes_the_shape_and_roughly_keeps_the_size(seed, depth)
     labels[20:60, 20:60, depth // 8 : depth - depth // 8] = 2
     moved = deformed(labels, 2, np.random.default_rng(seed))
     assert moved.unique().tolist() == [0, 2] and not torch.equal(moved, labels)
-    assert moved.count_nonzero() == pytest.approx(labels.count_nonzero(), rel=0.4)
+    assert 0.6 < moved.count_nonzero() / labels.count_nonzero() < 1.4
 
 
 def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache, vgg, tmp_path, capsys):

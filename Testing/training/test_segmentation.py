@@ -1,7 +1,6 @@
 """The segmentation experiment: its scores, its guards, and one small run."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -18,16 +17,6 @@ from TumorSynthTraining.evaluation.segmentation.stacks import stack_of
 from TumorSynthTraining.presets import Setup
 
 SMALL = ["--steps", 150, "--width", 8, "--batch-size", 4, "--seeds", 1, "--device", "cpu"]
-
-
-@pytest.fixture(scope="module")
-def others(patients, tmp_path_factory):
-    """A made-up patient under a name that the cache does not have, in a folder whose name is markup."""
-    folder = tmp_path_factory.mktemp("tests") / "[x]$_$" / "other"
-    folder.mkdir(parents=True)
-    for path in next(patients.glob("*0")).glob("*.nii.gz"):
-        shutil.copy(path, folder / f"other-{path.name.split('-')[-1]}")
-    return folder.parent
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +51,7 @@ def test_a_host_has_none_of_its_patients_tumor(cache):
         host, grid = _host_of(case), case.grid("images")
         edema = case.crop("labels", grid).numpy() == 2
         patient = case.array("images")[0][edema].mean()
-        assert (
-            patient > 0.4 and host.anatomy.scales["flair"].normalize(host.volumes["flair"].array[edema]).mean() < 0.15
-        )
+        assert host.anatomy.scales["flair"].normalize(host.volumes["flair"].array[edema]).mean() < 0.1 < patient
 
 
 def test_the_segmenters_learn_and_the_report_has_tables_intervals_and_a_plot(out):

@@ -69,7 +69,7 @@ def _add_scan_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host-labels", type=Path, metavar="FILE", help="a tumor that the scan already has")
     parser.add_argument("--center", nargs=3, type=float, metavar=("R", "A", "S"), help="in millimeters")
     parser.add_argument("--radii", nargs=3, type=float, metavar=("OUTER", "CORE", "NECROSIS"), help="in millimeters")
-    parser.add_argument("--prominence", type=float, default=1.0, help="how strongly it stands out, 0 to 3 (default 1)")
+    parser.add_argument("--prominence", type=float, help="how strongly it stands out, 0 to 3 (default: 1, or random)")
     parser.add_argument("--save-displacement", action="store_true", help="also write displacement.nii.gz")
     _add_shared_options(parser)
 
@@ -115,7 +115,7 @@ def _add(args: argparse.Namespace) -> None:
     if args.repeat and args.model_sha256 != synthesizer.model.checksum:
         raise TumorSynthError(f"{args.repeat} was made with another model; give that one with --model.")
     if args.labels:
-        style = {"seed": args.seed, "prominence": args.prominence, "label_scheme": args.label_scheme}
+        style = {"seed": args.seed, "prominence": _prominence(args), "label_scheme": args.label_scheme}
         result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, **style)
     else:
         tumors = tumors or _random(args, synthesizer, scan)
@@ -180,12 +180,17 @@ def _circles(args: argparse.Namespace) -> list[Tumor]:
     if (args.center is None) != (args.radii is None):
         raise TumorSynthError("Give --center and --radii together, or neither for a random tumor.")
     checked_factor("mass effect", args.mass_effect, MAX_MASS_EFFECT)
-    checked_factor("prominence", args.prominence, MAX_PROMINENCE)
-    return [Tumor(args.center, args.radii, args.seed, args.prominence)] if args.center else []
+    prominence = _prominence(args)
+    return [Tumor(args.center, args.radii, args.seed, prominence)] if args.center else []
+
+
+def _prominence(args: argparse.Namespace) -> float:
+    return checked_factor("prominence", 1.0 if args.prominence is None else args.prominence, MAX_PROMINENCE)
 
 
 def _random(args: argparse.Namespace, synthesizer: "Synthesizer", scan: "Scan") -> list[Tumor]:
-    return [replace(tumor, prominence=args.prominence) for tumor in synthesizer.random_tumors(scan, args.seed)]
+    tumors = synthesizer.random_tumors(scan, args.seed)
+    return tumors if args.prominence is None else [replace(tumor, prominence=args.prominence) for tumor in tumors]
 
 
 def _open(args: argparse.Namespace) -> tuple["Synthesizer", "Scan"]:

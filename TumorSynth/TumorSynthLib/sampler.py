@@ -51,7 +51,9 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
 
     table["foci"]: for each patient, the three radii of each focus, largest first.
     table["places"]: where the main focus of each lay, in `BrainFrame` coordinates.
+    table["prominence"], if there: a range. Levels are never drawn very faint, but a segmenter must meet faint tumors.
     """
+    prominence = round(stream(seed, "prominence").uniform(*table.get("prominence", (1, 1))), 2)
     rng = stream(seed, "sampler")
     frame = BrainFrame.of(anatomy.brain, anatomy.grid, anatomy.midline)
     place = np.array(table["places"][rng.integers(len(table["places"]))]) * [rng.choice([-1, 1]), 1, 1]
@@ -68,7 +70,7 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
         center = _nearest_with_room(anatomy, wanted, outer, tumors)
         if center is not None:
             radii_mm = np.round(outer * np.array([1, core, core * necrosis]), 1)
-            tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm), int(rng.integers(2**31))))
+            tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm), int(rng.integers(2**31)), prominence))
         elif not tumors:
             raise TumorSynthError("The brain has no room for a random tumor; check its mask and its labels.")
     return tumors

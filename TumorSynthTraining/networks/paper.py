@@ -9,7 +9,22 @@ from TumorSynthLib.contrasts import CONTRASTS
 
 def cir(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     """CIR(3, stride)."""
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1), nn.InstanceNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, 1), nn.InstanceNorm2d(outputs, affine=True), nn.ReLU(inplace=True)
+    )
+
+
+def _thresholds(outputs: int) -> nn.Sequential:
+    """CIR(3, 2) without the normalization, which cancels the bias: no ReLU could then tell the three grades apart.
+
+    Its filters start as ramps, from thresholds among the grades.
+    """
+    layer = nn.Conv2d(1, outputs, 3, 2, 1)
+    assert layer.bias is not None
+    slopes = torch.tensor([2.0, 4.0, 8.0, -4.0]).repeat(outputs)[:outputs]
+    layer.weight.data.mul_(0.1)[:, 0, 1, 1] = slopes
+    layer.bias.data = -slopes * torch.tensor([0.0, 0.5, 0.75, 0.75]).repeat(outputs)[:outputs]
+    return nn.Sequential(layer, nn.ReLU(inplace=True))
 
 
 class Residual(nn.Module):
@@ -17,7 +32,9 @@ class Residual(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(cir(width, width), nn.Conv2d(width, width, 3, 1, 1), nn.InstanceNorm2d(width))
+        self.body = nn.Sequential(
+            cir(width, width), nn.Conv2d(width, width, 3, 1, 1), nn.InstanceNorm2d(width, affine=True)
+        )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         return features + self.body(features)
@@ -58,11 +75,11 @@ class InpaintNetwork(nn.Module):
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()
-        narrow = max(width // 16, 2)
+        narrow = max(width // 16, 4)
         self.image = nn.Sequential(
             cir(5, width // 2, 2), cir(width // 2, 2 * width, 2), *(Residual(2 * width) for _ in range(3))
         )
-        self.mask = nn.Sequential(cir(1, narrow, 2), cir(narrow, 4 * narrow, 2))
+        self.mask = nn.Sequential(_thresholds(narrow), cir(narrow, 4 * narrow, 2))
         self.branches = nn.ModuleList(
             nn.Sequential(
                 cir(2 * width + 4 * narrow, 4 * width),

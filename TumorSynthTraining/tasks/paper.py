@@ -21,6 +21,7 @@ from ..presets import Setup
 from .task import AdversarialTask, Batch, PublishedTask
 
 _ADVERSARIAL_WEIGHT = 0.02
+_WINDOW = 128
 
 
 def circles_of(regions: np.ndarray) -> torch.Tensor:
@@ -79,7 +80,9 @@ class InpaintTask(PublishedTask, AdversarialTask):
     def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
         case, index = random_slice(cases, rng, tumor_only=True)
         labels, brain = masks_at(case, index)
+        corner = np.clip(np.argwhere(labels.numpy()).mean(0)[:2].astype(int) - _WINDOW // 2, 0, SIZE - _WINDOW)
         return {
+            "window": torch.from_numpy(corner[:, None] + np.arange(_WINDOW)),
             "target": images_at(case, index, brain),
             "grades": grades(torch.from_numpy(nested_regions(labels.numpy())))[..., 0],
         }
@@ -96,9 +99,9 @@ class InpaintTask(PublishedTask, AdversarialTask):
         if "pixel" not in self.setup.without or (self.content is None and not network.training):
             losses["pixel"] = F.l1_loss(result, target) / share  # Equation 6.
         if self.content is not None:
-            features = self.mixed(self.content)
-            difference = (features(result) - features(target)).abs()
-            losses["content"] = difference.mean(dtype=torch.float32) / share  # Equation 7.
+            # Equation 7. The two images differ only in the tumor, so a window around that is enough.
+            fake, real = (self.mixed(self.content)(_within(images, batch["window"])) for images in (result, target))
+            losses["content"] = (fake - real).abs().mean(dtype=torch.float32) * (_WINDOW / SIZE) ** 2 / share
         return losses, result
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
@@ -117,3 +120,8 @@ class InpaintTask(PublishedTask, AdversarialTask):
         return {
             "adversarial": _ADVERSARIAL_WEIGHT * F.softplus(-self.mixed(discriminator)(evidence["fake"]).float()).mean()
         }
+
+
+def _within(images: torch.Tensor, window: torch.Tensor) -> torch.Tensor:
+    """window: (batch, 2, size), the rows and the columns of each image."""
+    return images.take_along_dim(window[:, None, 0, :, None], 2).take_along_dim(window[:, None, 1, None], 3)

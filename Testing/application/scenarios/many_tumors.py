@@ -45,3 +45,12 @@ def run(user):
     assert user.background.GetName() == "Synthetic T1c (estimated)"
     assert slicer.util.saveNode(slicer.util.getNode("Synthetic mass effect"), str(user.folder / "field.nii.gz"))
     assert slicer.util.saveScene(str(user.folder / "scene.mrb"))
+
+    assert not ui.oneSliceCheckBox.enabled
+    ui.modelComboBox.textActivated("paper")
+    user.settle()
+    user.click("oneSliceCheckBox")
+    user.click("applyButton")
+    assert ui.modelComboBox.currentText == "paper" and not ui.massEffectSlider.enabled
+    changed = user.voxels(user.logic.synthesize().volumes["t1"]) != user.voxels(user.logic.parameters.volumes()["t1"])
+    assert 1 <= changed.any((1, 2)).sum() <= len(user.logic.circles)

@@ -48,7 +48,7 @@ ARMS = {
     "all": Arm("all", repeated=True),
     "five": Arm("few"),
     "five+volumetric": Arm("few", "volumetric"),
-    "synthetic": Arm(added="volumetric", real=False, repeated=True),
+    "synthetic": Arm(added="volumetric", real=False),
 }
 
 

@@ -103,6 +103,7 @@ class Experiment:
         with _working(workers) as work:
             work("cases", jobs)
             pending = [run for run in self.runs if not (self._folder(*run) / "counts.json").exists()]
+            pending.sort(key=lambda run: run[1])  # So that an interrupted experiment has one seed of every arm first.
             work(
                 "segmenters",
                 [

@@ -19,7 +19,13 @@ _TUMOR_SLICE_SHARE = 0.5
 _AUGMENTED_SHARE = 0.6  # As many transformed slices to each original as the other arms add.
 _MOST_DEGREES = 15
 _SLICES_PER_PASS = 32
-_THRESHOLD = 4  # So that an untrained network starts out finding little tumor, which is nearly right.
+
+
+class _Logits(nn.Module):
+    """Starts out finding little tumor, which is nearly right, and can grow sure within a short run."""
+
+    def forward(self, output: torch.Tensor) -> torch.Tensor:
+        return 3 * output - 5
 
 
 def scored_regions(labels: torch.Tensor) -> torch.Tensor:
@@ -29,15 +35,17 @@ def scored_regions(labels: torch.Tensor) -> torch.Tensor:
 
 class SegmenterTask(Task):
     name = "segmenter"
-    batch_size = 32
+    batch_size = 16
     validation_batches = 8
-    learning_rate = 1e-3
+    learning_rate = 3e-3
     average_decay = 0.99
 
     @classmethod
     def network(cls, setup: Setup) -> nn.Module:
-        widths = [setup.width * 2**level for level in range(5)]
-        return UNet(2, 4, 3, widths, [2] * 4, num_res_units=2, act="leakyrelu", norm="batch")
+        widths = [setup.width * factor for factor in (2, 4, 6, 8)]
+        # Blocks of four pixels go in and come out as channels: nothing is lost, and a step takes half the time.
+        unet = UNet(2, 4 * 4, 4 * 3, widths, [2] * 3, num_res_units=2, act="leakyrelu", norm="batch")
+        return nn.Sequential(nn.PixelUnshuffle(2), unet, nn.PixelShuffle(2), _Logits())
 
     @classmethod
     def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
@@ -57,7 +65,7 @@ class SegmenterTask(Task):
         return {"image": batch["slice"][:, :4].float(), "target": scored_regions(batch["slice"][:, 4:]).float()}
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
-        logits = self.mixed(network)(channels_last(batch["image"])).float().contiguous() - _THRESHOLD
+        logits = self.mixed(network)(channels_last(batch["image"])).float().contiguous()
         result = logits.sigmoid()
         return {
             "dice": DiceLoss(batch=True, smooth_nr=1, smooth_dr=1)(result, batch["target"]),
@@ -69,7 +77,7 @@ class SegmenterTask(Task):
         """For each region of a whole case: the voxels in both, in the prediction, and in the reference."""
         total = torch.zeros(3, 3, dtype=torch.int64, device=self.device)
         for slices in torch.from_numpy(stack_of(case).copy()).to(self.device).split(_SLICES_PER_PASS):
-            found = self.mixed(self.average)(channels_last(slices[:, :4].float())) > _THRESHOLD
+            found = self.mixed(self.average)(channels_last(slices[:, :4].float())) > 0
             true = scored_regions(slices[:, 4:])
             total += torch.stack([each.sum((0, 2, 3)) for each in (found & true, found, true)], 1)
         counts: list[list[int]] = total.tolist()
