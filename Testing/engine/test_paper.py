@@ -9,6 +9,7 @@ from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
 from TumorSynthLib.cli import main
 from TumorSynthLib.files import read_volume
 from TumorSynthLib.labels import EDEMA, ENHANCING, NECROSIS
+from TumorSynthLib.resampling import resample_volume
 
 TUMOR = Tumor((-28, 10, 22), (18, 12, 7))
 
@@ -48,6 +49,20 @@ def test_one_slice_is_the_same_slice_whatever_the_seed_or_the_axis_order(paper, 
     assert (one.labels.array[..., index] != result.labels.array[..., index]).sum() < 10
     assert np.array_equal(one.volumes["t1c"].array, other.volumes["t1c"].array.T)
     assert paper.outline(four_contrasts, TUMOR, one_slice=True).array.shape[2] == 1
+
+
+@pytest.mark.parametrize("thickness", [0.5, 2, 5])
+def test_one_slice_fills_one_of_the_scans_own_whatever_their_thickness(paper, four_contrasts, thickness):
+    grid = four_contrasts.anatomy.grid
+    grid = grid.lattice(0, np.array(grid.shape) // (1, 1, thickness), (1, 1, thickness))
+    mask = resample_volume(four_contrasts.brain_mask, grid) > 0.5
+    arrays = {name: (resample_volume(volume, grid) * mask).numpy() for name, volume in four_contrasts.volumes.items()}
+    result = paper.add(
+        Scan({name: Volume(array, grid.affine) for name, array in arrays.items()}), TUMOR, one_slice=True
+    )
+    areas, edema = np.count_nonzero(result.labels.array, (0, 1)), result.labels.array == EDEMA
+    assert areas[areas > 0].tolist() == [pytest.approx(np.pi * 18**2, rel=0.25)]
+    assert result.volumes["flair"].array[edema].mean() > 1.15 * arrays["flair"][edema].mean()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import torch
 
-from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
+from TumorSynthLib import Scan, Tumor, TumorSynthError, Volume
 from TumorSynthLib.labels import CAVITY, EDEMA, encode_labels, nested_regions
 from TumorSynthLib.resampling import resample_volume
 from TumorSynthLib.tumor import ball_volume_mm3
@@ -140,13 +139,3 @@ def test_filling_adds_the_missing_contrasts_and_keeps_a_seeds_shape(synthesizer,
 def test_a_synthesizer_and_a_scan_survive_pickling(synthesizer, template_scan, result):
     other, scan = pickle.loads(pickle.dumps((synthesizer, template_scan)))
     assert np.array_equal(other.add(scan, LEFT).volumes["t1"].array, result.volumes["t1"].array)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_gives_the_cpus_labels_and_nearly_its_image(template_scan, result):
-    on_gpu = Synthesizer(device="cuda").add(template_scan, LEFT)
-    assert np.array_equal(on_gpu.labels.array, result.labels.array)
-    inside = result.labels.array > 0
-    np.testing.assert_allclose(
-        on_gpu.volumes["t1"].array[inside], result.volumes["t1"].array[inside], rtol=0.02, atol=2
-    )

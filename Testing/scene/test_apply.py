@@ -207,7 +207,7 @@ def test_closing_the_scene_mid_preview_shows_nothing(application, logic, circles
 
 def test_the_paper_model_paints_one_slice_when_asked_and_the_default_ignores_that(logic, t1_node):
     def slices():
-        return np.count_nonzero(voxels(logic.synthesize().volumes["t1"]) != voxels(t1_node), axis=(1, 2)).nonzero()[0]
+        return np.count_nonzero(voxels(logic.synthesize().volumes["t1"]) != voxels(t1_node), axis=(0, 1)).nonzero()[0]
 
     logic.addCircles(CENTER, (14, 9, 5))
     logic.setOptions(fillMissing=True, oneSlice=True, massEffect=0)

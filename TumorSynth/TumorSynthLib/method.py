@@ -14,7 +14,7 @@ from .volume import Grid, Volume
 
 
 class Method(ABC):
-    """A model's networks on one device. Labels are on a box of the anatomy's lattice, unless noted."""
+    """A model's networks on one device. Labels are on a small grid along the anatomy's axes."""
 
     moves_tissue: ClassVar[bool]
 
@@ -27,7 +27,7 @@ class Method(ABC):
 
     @abstractmethod
     def outline(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
-        """A quick approximation of `labels`, on any grid."""
+        """A quick approximation of `labels`."""
 
     @abstractmethod
     def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:

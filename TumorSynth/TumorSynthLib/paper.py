@@ -37,6 +37,13 @@ def balls(tumor_center_ras: np.ndarray, radii_mm: tuple[float, ...], grid: Grid)
     return i[:, None, None] + j[:, None] + k < to_tensor(radii_mm).view(3, 1, 1, 1) ** 2
 
 
+def _on_a_slice(grid: Grid, tumor: Tumor) -> np.ndarray:
+    """The center's index, moved to the nearest axial slice. Halfway between two, it goes up despite any rounding."""
+    index = grid.to_index(tumor.center)
+    index[2] = np.floor(index[2] + 0.501)
+    return index
+
+
 class Paper(Method):
     moves_tissue = False
     _one_slice = False
@@ -61,11 +68,11 @@ class Paper(Method):
             raise TumorSynthError(f"The paper method makes no tumor of {tumor.radii[0]:g} mm here; make it larger.")
         grade = slice_by_slice(self._networks["grade"], torch.cat([grades(circles), whole[None]]))[0]  # Equation 2.
         regions = torch.stack([whole, grade > 0.625, grade > 0.875]) & whole
-        return Volume(labels_of(to_array(regions.contiguous())), grid.affine)
+        return self._placed(scan, tumor, regions, grid)
 
     def outline(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
         grid, circles = self._circles(scan, tumor, self._one_slice)
-        return Volume(labels_of(to_array(circles & self._on(scan, scan.anatomy.healthy, grid))), grid.affine)
+        return self._placed(scan, tumor, circles & self._on(scan, scan.anatomy.healthy, grid), grid)
 
     def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
         """Algorithm 1, on one of the central slices."""
@@ -91,7 +98,8 @@ class Paper(Method):
         self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, labels: Volume, seed: int, prominence: float
     ) -> torch.Tensor:
         """Equation 3."""
-        scale, regions = GaussianScale.of(scan.anatomy), regions > 0.5
+        # Labels on another grid share voxels with the host, and all of those need paint.
+        scale, regions = GaussianScale.of(scan.anatomy), regions > 0.2
         whole, painting = regions[0], host.clone()
         if (hit := whole.any(1).any(0)).any():
             brain = self._on(scan, scan.anatomy.brain, self.box(scan, labels.grid))
@@ -107,12 +115,19 @@ class Paper(Method):
     def _circles(self, scan: Scan, tumor: Tumor, one_slice: bool) -> tuple[Grid, torch.Tensor]:
         """The slices that the tumor's spheres reach, or the one nearest its center, with their circles."""
         whole = scan.anatomy.grid
-        index = whole.to_index(tumor.center)
-        index[2] = np.floor(index[2] + 0.501)  # A center halfway between two slices goes the same way in any file.
+        index = _on_a_slice(whole, tumor)
         reach = 0 if one_slice else int(np.ceil(tumor.radii[0] / whole.spacing_mm[2])) - 1
         first, last = max(int(index[2]) - reach, 0), min(int(index[2]) + reach, whole.shape[2] - 1)
         grid = slice_grid(whole, first, last - first + 1)
         return grid, balls(whole.to_ras(index), tumor.radii, grid).to(self.device)
+
+    def _placed(self, scan: Scan, tumor: Tumor, regions: torch.Tensor, grid: Grid) -> Volume:
+        """One slice becomes one of the scan's own, however thick those are."""
+        if self._one_slice:
+            native = scan.reference.canonical().grid
+            middle = grid.to_index(native.to_ras(_on_a_slice(native, tumor)))[2]
+            grid = grid.lattice((0, 0, middle), grid.shape, (1, 1, native.spacing_mm[2] / grid.spacing_mm[2]))
+        return Volume(labels_of(to_array(regions.contiguous())), grid.affine)
 
     def _binary(self, scan: Scan, grid: Grid, circles: torch.Tensor) -> torch.Tensor:
         """Equation 1."""
