@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("--content-weights", default=VGG_19, metavar="NAME_OR_FILE", help="default: %(default)s")
     train.add_argument("--batch-size", type=at_least(1), help="for each process (default: sized for a CPU)")
     train.add_argument("--validate-every", type=at_least(1), default=250, metavar="STEPS")
-    train.add_argument("--workers", type=at_least(0), help="data processes (default 0 on a CPU, 8 with CUDA)")
+    train.add_argument("--workers", type=at_least(0), help="data processes (default 1 on a CPU, 8 with CUDA)")
     train.add_argument("--seed", type=at_least(0), default=0)
     train.add_argument("--device", help="cpu or cuda (default: CUDA when present)")
     train.set_defaults(run=_train)
@@ -134,7 +134,7 @@ def _train(args: argparse.Namespace) -> None:
             device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(device)
         torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    workers = args.workers if args.workers is not None else min(8, os.cpu_count() or 1) * (device.type == "cuda")
+    workers = args.workers if args.workers is not None else min(8 if device.type == "cuda" else 1, os.cpu_count() or 1)
     shares = {task: share for task, share in METHODS[args.method].items() if args.network in (None, task.name)}
     cases, held_out = (open_split(args.cache, split) for split in ("train", "val"))
     tasks = []

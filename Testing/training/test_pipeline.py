@@ -1,10 +1,12 @@
 """From labeled files to a model that paints, with tiny networks."""
 
+import json
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -47,6 +49,19 @@ def test_training_resumes_where_it_stopped_and_lowers_the_loss(run, cache, train
     assert after["step"] == after["learners"]["fill"]["optimizer"]["state"][0]["step"] == 60
     assert after["best"] < before["best"]
     assert run("train", cache, "--out", tmp_path, "--network", "fill", "--width", 8) == 1
+
+
+def test_a_cache_and_a_checkpoint_of_release_0_1_train_on(run, cache, trained, tmp_path):
+    shutil.copytree(cache, tmp_path / "cache")
+    for path in tmp_path.glob("cache/*/*/case.json"):
+        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "twice_midline"}))
+    for path in tmp_path.glob("cache/*/*/*.npy"):
+        np.save(path, np.ascontiguousarray(np.load(path)))
+    shutil.copytree(trained / "paint", tmp_path / "paint")
+    checkpoint = tmp_path / "paint/last.ckpt"
+    torch.save({key: value for key, value in torch.load(checkpoint).items() if key != "without"}, checkpoint)
+    assert run("train", tmp_path / "cache", "--out", tmp_path, "--network", "paint", "--steps", 3, *TINY) == 0
+    assert load_checkpoint(checkpoint)["learners"]["paint"]["optimizer"]["state"][0]["step"] == 3
 
 
 def test_the_time_limit_ends_training(run, cache, tmp_path):

@@ -1,5 +1,6 @@
 """Kim et al.'s Table 3: for each contrast, the Fréchet inception distance from the training patients' slices."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from monai.metrics import FIDMetric
+from scipy.linalg import LinAlgWarning
 
 from TumorSynthLib import Scan, Synthesizer, TumorSynthError, Volume
 from TumorSynthLib.contrasts import CONTRASTS
@@ -93,7 +95,9 @@ def frechet_distance(first: torch.Tensor, second: torch.Tensor) -> float:
     """Of two sets of rows. Turning them into the space that they span changes nothing, and saves most of the work."""
     both = torch.cat([first, second]).double()
     turned = both @ torch.linalg.qr(both.T).Q
-    return float(FIDMetric()(turned[: len(first)], turned[len(first) :]))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", LinAlgWarning)  # With fewer slices than features, the covariances are singular.
+        return float(FIDMetric()(turned[: len(first)], turned[len(first) :]))
 
 
 def _inception() -> torch.nn.Module:

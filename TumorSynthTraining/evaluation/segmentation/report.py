@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from TumorSynthLib.storage import atomic
 
 from ..markdown import as_text, table
-from .arms import baseline_of
+from .arms import ARMS, baseline_of
 from .scores import METRICS, REGIONS, mean_dice, over_patients, paired_gain, scores
 
 Counts = dict[str, dict[str, list[list[int]]]]  # By group of patients, then by patient.
@@ -94,7 +94,11 @@ def _columns(arms: dict[str, Any], cases: dict[str, int]) -> dict[str, dict[str,
     )
     if {"real", "all"} <= set(arms) and (gap := arms["all"]["gain"][0]) > 0:
         real = arms["real"]["mean Dice"]
-        columns["Gap to all closed"] = column(lambda figures: f"{(figures['mean Dice'] - real) / gap:.0%}")
+        columns["Gap to all closed"] = {
+            arm: f"{(figures['mean Dice'] - real) / gap:.0%}"
+            for arm, figures in arms.items()
+            if ARMS[arm].patients != "few"
+        }
     return columns
 
 
