@@ -94,7 +94,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     segment.add_argument("--label-scheme", choices=SCHEMES)
     segment.add_argument("--device", help="cpu or cuda (default: CUDA when present)")
     segment.set_defaults(run=_segmentation)
-    return run_command(parser, argv)
+    try:
+        return run_command(parser, argv)
+    except ModuleNotFoundError as error:
+        print(f"error: {error}; install TumorSynth's train extra.", file=sys.stderr)
+        return 1
 
 
 def _prepare(args: argparse.Namespace) -> None:
