@@ -120,6 +120,6 @@ def augment(
 
 def complete_scans(source: Path) -> list[ScanFiles]:
     """Those with four contrasts and labels."""
-    if scans := [scan for scan in find_scans(source) if {*CONTRASTS, "labels"} <= set(scan.paths)]:
+    if scans := [scan for scan in find_scans(source) if scan.is_complete]:
         return scans
     raise TumorSynthError(f"No scan in {source} has four contrasts and a label map.")

@@ -42,6 +42,11 @@ class ScanFiles:
         return [contrast for contrast in CONTRASTS if contrast in self.paths]
 
     @property
+    def is_complete(self) -> bool:
+        """Whether it has four contrasts and labels."""
+        return {*CONTRASTS, "labels"} <= set(self.paths)
+
+    @property
     def patient(self) -> str:
         """The same for every session of one person."""
         match = _PATIENT.search(self.name)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from .catalog import NETWORKS
 from .contrasts import CONTRAST_TITLES, CONTRASTS
 from .errors import TumorSynthError
 from .labels import labels_of
@@ -110,7 +111,7 @@ class Paper(Method):
 
     @cached_property
     def _networks(self) -> dict[str, Network]:
-        return {name: self.model.network(name, self.device, self.dtype) for name in ("binary", "grade", "inpaint")}
+        return {name: self.model.network(name, self.device, self.dtype) for name in NETWORKS["paper"]}
 
     def _circles(self, scan: Scan, tumor: Tumor, one_slice: bool) -> tuple[Grid, torch.Tensor]:
         """The slices that the tumor's spheres reach, or the one nearest its center, with their circles."""

@@ -14,7 +14,7 @@ from .cache import Case
 
 def random_slice(cases: list[Case], rng: np.random.Generator, *, tumor_only: bool) -> tuple[Case, int]:
     """With `tumor_only`, one of a case's central slices that shows tumor; else any of its slices with brain."""
-    complete = [case for case in cases if case.has_images and all(case.facts["present"])]
+    complete = [case for case in cases if case.has_all_contrasts]
     if not complete:
         raise TumorSynthError("The 2D methods need training and validation cases with all four contrasts.")
     case = complete[rng.integers(len(complete))]

@@ -39,6 +39,10 @@ class Case:
         return "images" in self.facts["affines"]
 
     @property
+    def has_all_contrasts(self) -> bool:
+        return self.has_images and all(self.facts["present"])
+
+    @property
     def twice_midline(self) -> int:
         """See `Mirror`. A cache without it is mirrored about its middle, which is within a few voxels of that."""
         return int(self.facts.get("twice_midline", self.grid("images").shape[0] - 1))

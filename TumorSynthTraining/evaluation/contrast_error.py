@@ -17,7 +17,7 @@ _MOST_CASES = 100
 
 def fit_lookup(cases: list[Case]) -> np.ndarray:
     """(4, bins): each contrast's median in the training patients' normal tissue, for each T1 intensity."""
-    complete = [case for case in cases if case.has_images and all(case.facts["present"])][:_MOST_CASES]
+    complete = [case for case in cases if case.has_all_contrasts][:_MOST_CASES]
     values = np.hstack([c.array("images")[:, ::4, ::4, ::4][:, c.array("healthy")[::4, ::4, ::4]] for c in complete])
     bins = np.digitize(values[_T1], _EDGES)
     filled = np.unique(bins)

@@ -69,7 +69,7 @@ class Comparison:
                 keep(name, painter.paint(patient.host, patient.labels, seed=seed, mass_effect=0).volumes, patient.host)
 
     def figures(self, training: list[Case]) -> dict[str, Any]:
-        complete = [case for case in training if case.has_images and all(case.facts["present"])]
+        complete = [case for case in training if case.has_all_contrasts]
         if not complete:
             raise TumorSynthError("The FID needs training cases with all four contrasts.")
         reference = torch.cat([self._features_of(_slices_of(case)) for case in complete[:_MOST_TRAINING_PATIENTS]])

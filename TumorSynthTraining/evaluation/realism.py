@@ -45,7 +45,7 @@ def evaluate_realism(
 ) -> None:
     check_unused(out)
     training = open_split(cache, "train")
-    scans = [scan for source in sources for scan in find_scans(source) if {*CONTRASTS, "labels"} <= set(scan.paths)]
+    scans = [scan for source in sources for scan in find_scans(source) if scan.is_complete]
     if seen := {scan.patient for scan in scans} & {case.facts["patient"] for case in training}:
         raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
     atlas = Atlas.load(atlas_folder) if atlas_folder else None

@@ -7,6 +7,7 @@ from torch import nn
 
 from TumorSynthLib.errors import TumorSynthError, first_line
 from TumorSynthLib.slices import HIGHEST, LOWEST
+from TumorSynthLib.tensors import channels_last
 
 _IMAGENET_MEAN, _IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -39,7 +40,7 @@ class ContentFeatures(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         gray = (images.flatten(0, 1)[:, None] - LOWEST) / (HIGHEST - LOWEST)
-        return self.features(((gray - self.mean) / self.sd).contiguous(memory_format=torch.channels_last))
+        return self.features(channels_last((gray - self.mean) / self.sd))
 
 
 def _read(weights: str) -> dict[str, torch.Tensor]:

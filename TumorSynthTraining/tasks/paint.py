@@ -12,6 +12,7 @@ from TumorSynthLib.grain import MIN_NOISE, TILE
 from TumorSynthLib.labels import nested_regions
 from TumorSynthLib.noise import tabled_noise
 from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, paint_noise, painted
+from TumorSynthLib.tensors import channels_last
 from TumorSynthLib.volume import Grid
 
 from ..data.cache import Case
@@ -186,7 +187,7 @@ def _evidence(images: torch.Tensor, batch: Batch, positions: torch.Tensor) -> to
     # Outside the tumor the flat fill is the real scan itself, which would give the answer away.
     departure = 4 * (sliced - flat) * regions.sum(1, keepdim=True)
     evidence = torch.cat([1.5 * sliced, departure, texture, regions, fade], 1)
-    return evidence.contiguous(memory_format=torch.channels_last)
+    return channels_last(evidence)
 
 
 def _slice_context(batch: Batch) -> torch.Tensor:

@@ -50,8 +50,8 @@ class BinaryTask(_MaskTask):
     @classmethod
     def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
         labels, brain = masks_at(*random_slice(cases, rng, tumor_only=True))
-        circles = circles_of(nested_regions(labels.numpy()))
-        whole = torch.from_numpy(nested_regions(labels.numpy())[:1])
+        regions = nested_regions(labels.numpy())
+        circles, whole = circles_of(regions), torch.from_numpy(regions[:1])
         return {"masks": torch.stack([circles[0], brain])[..., 0].float(), "target": whole[..., 0].float()}
 
 

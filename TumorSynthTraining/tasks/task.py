@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from TumorSynthLib.devices import fast_dtype
+from TumorSynthLib.tensors import channels_last
 
 from ..data.cache import Case
 from ..presets import Setup
@@ -26,8 +27,8 @@ class Learner:
     def __init__(self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float]) -> None:
         self.network, self.rate = network.to(device), rate
         for parameter in network.parameters():
-            if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(parameter.ndim):
-                parameter.data = parameter.data.contiguous(memory_format=layout)
+            if parameter.ndim in (4, 5):
+                parameter.data = channels_last(parameter.data)
         self.shared = (
             DistributedDataParallel(network, broadcast_buffers=False) if "WORLD_SIZE" in os.environ else network
         )

@@ -67,8 +67,7 @@ class Experiment:
     ) -> None:
         self.out, self.training, self.label_scheme = out, training, label_scheme
         self.train, self.val = (
-            [case for case in open_split(cache, split) if case.has_images and all(case.facts["present"])]
-            for split in ("train", "val")
+            [case for case in open_split(cache, split) if case.has_all_contrasts] for split in ("train", "val")
         )
         if not self.train or not self.val:
             raise TumorSynthError(f"{cache} needs training and validation cases with all four contrasts.")
