@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from folders import contents
 
 from TumorSynthLib import TumorSynthError
 from TumorSynthLib.batch import Batch
@@ -16,10 +17,6 @@ from TumorSynthLib.discovery import find_scans
 from TumorSynthLib.tumor_table import read_tumor_table
 
 COUNT = 6
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def manifest(folder):

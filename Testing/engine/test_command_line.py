@@ -8,6 +8,7 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from folders import contents
 from PIL import Image
 
 from TumorSynthLib.catalog import shipped_models
@@ -19,10 +20,6 @@ CIRCLES = ["--center", "-25", "10", "20", "--radii", "14", "9", "5"]
 
 def run(*words):
     return main([str(word) for word in words])
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_the_demo_writes_four_contrasts_and_marks_the_estimated_ones(tmp_path):
@@ -107,7 +104,7 @@ def test_existing_output_is_replaced_only_when_asked_and_then_wholly(small_t1, t
 def test_an_input_is_never_replaced_even_when_asked_to_overwrite(small_t1, tmp_path):
     shutil.copy(small_t1, tmp_path)
     assert run("add", "--t1", tmp_path / "t1.nii.gz", "--out", tmp_path, "--overwrite", *CIRCLES) == 1
-    assert contents(tmp_path) == {"t1.nii.gz": small_t1.read_bytes()}
+    assert contents(tmp_path) == contents(small_t1.parent)
 
 
 @pytest.fixture(scope="module")
