@@ -40,6 +40,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/randomness.py
   TumorSynthLib/ranking.py
   TumorSynthLib/resampling.py
+  TumorSynthLib/response.py
   TumorSynthLib/result.py
   TumorSynthLib/sampler.py
   TumorSynthLib/scan.py
@@ -93,6 +94,7 @@ set(MODULE_PYTHON_RESOURCES
   TumorSynthLib/models/paper.md
   TumorSynthLib/models/paper.tsmodel
   TumorSynthLib/models/volumetric-0.1.tsmodel
+  TumorSynthLib/models/volumetric-0.2.tsmodel
   TumorSynthLib/models/volumetric.md
   TumorSynthLib/models/volumetric.tsmodel
   )

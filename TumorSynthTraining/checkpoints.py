@@ -8,7 +8,7 @@ import torch
 from TumorSynthLib.errors import TumorSynthError, first_line
 from TumorSynthLib.storage import atomic
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:

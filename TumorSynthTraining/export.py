@@ -17,6 +17,7 @@ from TumorSynthLib import __version__
 from TumorSynthLib.contrasts import CONTRASTS
 from TumorSynthLib.errors import TumorSynthError
 from TumorSynthLib.intensity import NORMALIZATION
+from TumorSynthLib.labels import EDEMA, ENHANCING
 from TumorSynthLib.model import MANIFEST, MODEL_VERSION, Model, quiet_torchscript
 from TumorSynthLib.paint import host_traits
 from TumorSynthLib.storage import atomic
@@ -25,10 +26,12 @@ from .checkpoints import load_checkpoint
 from .data.cache import Case, open_split
 from .methods import METHODS
 from .presets import Setup
+from .tasks.paint import PaintTask
+from .tasks.shape import LEAN, ShapeTask
 from .tasks.task import Task
 
 _TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
-_RANDOM_PROMINENCE = (0.55, 1.15)
+_RANDOM_PROMINENCE, _RANDOM_ROOM, _LEVEL_JITTER = (0.7, 1.3), 0.9, 0.4
 _TYPICAL_BLACK = {"flair": -1.15, "t1": -1.4, "t1c": -1.4, "t2": -0.55}
 
 
@@ -63,7 +66,11 @@ def export(
             | {key: state[key] for key in ("width", "without", "step", "seconds")}
             for task, state in states.items()
         },
-    } | (_population(cases) if method == "volumetric" else {})
+    }
+    if method == "volumetric":
+        # Networks in checkpoints of format 1 learned without these.
+        leans, responds = (states[task]["format_version"] > 1 for task in (ShapeTask, PaintTask))
+        manifest |= _population(cases) | {"lean": LEAN * leans, "response": responds}
     with atomic(out) as staged:
         files = {MANIFEST: json.dumps(manifest).encode()} | {f"{name}.pt": trace for name, trace in traces.items()}
         staged.write_bytes(_zipped(files, zipfile.ZIP_DEFLATED))
@@ -133,6 +140,8 @@ def _population(cases: list[Case]) -> dict[str, Any]:
         "noise": "tabled",
         "intensities": {
             "levels": levels.round(3).tolist(),
+            "jitter": _LEVEL_JITTER,
+            "limits": _level_limits(levels).round(3).tolist(),
             "traits": traits.round(3).tolist(),
             "enhancing_share": ((core - necrosis) / np.maximum(core, 1)).round(3).tolist(),
         },
@@ -141,6 +150,16 @@ def _population(cases: list[Case]) -> dict[str, Any]:
         "sampler": {
             "foci": [np.round([focus["radii"] for focus in case.facts["foci"]], 1).tolist() for case in cases],
             "prominence": _RANDOM_PROMINENCE,
+            "room": _RANDOM_ROOM,
             "places": np.round([facts["place"] for facts in imaged], 2).tolist(),
         },
     }
+
+
+def _level_limits(levels: np.ndarray) -> np.ndarray:
+    """The patients' range. Only what makes a tumor show has a higher floor, as a user who places one expects it to."""
+    limits: np.ndarray = np.percentile(levels, [1, 99], axis=0)
+    for label, contrast in ((EDEMA, "flair"), (EDEMA, "t2"), (ENHANCING, "t1c")):
+        region, channel = label - 1, CONTRASTS.index(contrast)
+        limits[0, region, channel] = np.percentile(levels[:, region, channel], 20)
+    return limits

@@ -140,8 +140,9 @@ def _resume(task: Task, path: Path) -> tuple[int, float, float]:
             f"{path} was trained without {', '.join(without) or 'nothing'}; give that, or a new --out."
         )
     task.average.load_state_dict(state["average"])
-    for name, learner in task.learners.items():
-        learner.load_state_dict(state["learners"][name])
+    # Format 1 has another discriminator for the paint network, so the present pair starts afresh.
+    for name in task.learners.keys() & state["learners"].keys():
+        task.learners[name].load_state_dict(state["learners"][name])
     return state["step"], state["seconds"], state["best"]
 
 

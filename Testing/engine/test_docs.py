@@ -53,9 +53,16 @@ def test_a_tumor_json_of_version_1_opens(tmp_path):
     assert (settings["mass_effect"], settings["out_label_scheme"], settings["fill_missing"]) == (0.5, "msd", False)
 
 
-def test_a_tumor_of_release_0_1_comes_out_as_it_did(small_t1, tmp_path):
-    record = Path(__file__).with_name("tumor-of-release-0.1.json")
+@pytest.mark.parametrize(
+    ("release", "centroid", "values"),
+    [
+        ("0.1", [36.11, 72.36, 44.5], [180, 221, 217, 207, 192, 202, 229, 206]),
+        ("0.2", [36.34, 74.78, 47.54], [226, 207, 200, 230, 195, 209, 195, 191]),
+    ],
+)
+def test_a_tumor_of_an_earlier_release_comes_out_as_it_did(small_t1, tmp_path, release, centroid, values):
+    record = Path(__file__).with_name(f"tumor-of-release-{release}.json")
     assert main(["add", "--t1", str(small_t1), "--repeat", str(record), "--out", str(tmp_path)]) == 0
     labels, image = (read_volume(tmp_path / f"{name}.nii.gz").array for name in ("seg", "t1"))
-    assert np.argwhere(labels == 3).mean(0) == pytest.approx([36.11, 72.36, 44.5], abs=0.01)
-    assert image[labels == 3][:160:20].tolist() == pytest.approx([180, 221, 217, 207, 192, 202, 229, 206], abs=2)
+    assert np.argwhere(labels == 3).mean(0) == pytest.approx(centroid, abs=0.01)
+    assert image[labels == 3][:160:20].tolist() == pytest.approx(values, abs=2)

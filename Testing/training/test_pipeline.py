@@ -15,6 +15,9 @@ from TumorSynthLib import Synthesizer, Tumor
 from TumorSynthLib.catalog import shipped_models
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.cache import open_split
+from TumorSynthTraining.loop import Batches
+from TumorSynthTraining.presets import Setup
+from TumorSynthTraining.tasks.shape import ShapeTask
 
 TINY = ["--width", "4", "--device", "cpu"]
 
@@ -59,9 +62,28 @@ def test_a_cache_and_a_checkpoint_of_release_0_1_train_on(run, cache, trained, t
         np.save(path, np.ascontiguousarray(np.load(path)))
     shutil.copytree(trained / "paint", tmp_path / "paint")
     checkpoint = tmp_path / "paint/last.ckpt"
-    torch.save({key: value for key, value in torch.load(checkpoint).items() if key != "without"}, checkpoint)
+    state = {key: value for key, value in torch.load(checkpoint).items() if key != "without"}
+    state["learners"]["discriminator"] = state["learners"].pop("discriminators")
+    torch.save(state | {"format_version": 1}, checkpoint)
     assert run("train", tmp_path / "cache", "--out", tmp_path, "--network", "paint", "--steps", 3, *TINY) == 0
     assert load_checkpoint(checkpoint)["learners"]["paint"]["optimizer"]["state"][0]["step"] == 3
+
+
+def test_checkpoints_of_format_1_are_exported_as_they_were_trained(run, cache, trained, tmp_path):
+    shutil.copytree(trained, tmp_path / "run")
+    for checkpoint in tmp_path.glob("run/*/best.ckpt"):
+        torch.save(torch.load(checkpoint) | {"format_version": 1}, checkpoint)
+    for folder, present in ((trained, True), (tmp_path / "run", False)):
+        assert run("export", folder, "--cache", cache, "--out", tmp_path / f"{present}.tsmodel") == 0
+        manifest = Synthesizer(tmp_path / f"{present}.tsmodel").model.manifest
+        assert manifest["response"] == (manifest["lean"] > 0) == present
+
+
+def test_shape_fields_that_outgrow_their_scale_are_penalized(cache):
+    task = ShapeTask(torch.device("cpu"), Setup(4))
+    batch = Batches(ShapeTask, open_split(cache, "train"), 1, (0,))[0]
+    usual, grown = (task.losses(lambda *x, n=n: n * task.average(*x), batch)[0]["scale"] for n in (1, 10))
+    assert usual < 1 < grown
 
 
 def test_the_time_limit_ends_training(run, cache, tmp_path):

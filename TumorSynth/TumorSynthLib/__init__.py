@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .synthesizer import Synthesizer
     from .volume import Volume
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Result", "Scan", "Synthesizer", "Tumor", "TumorSynthError", "Volume"]
 
 

@@ -16,6 +16,7 @@ from .intensity import IntensityScale
 from .mass_effect import Medium
 from .midline import Midline
 from .resampling import resample, resample_volume
+from .response import relative_spectrum, response_of
 from .tensors import to_array
 from .tissue import WHITE, WHITE_ABOVE, tissue_map
 from .volume import Grid, Volume, bounding_box
@@ -88,6 +89,11 @@ class Anatomy:
         return self.grain.std((1, 2, 3)).clamp_min(MIN_NOISE)
 
     @cached_property
+    def response(self) -> torch.Tensor:
+        """See `response_of`."""
+        return response_of(relative_spectrum(self.images, self.healthy))
+
+    @cached_property
     def tissue(self) -> torch.Tensor:
         """See `tissue_map`. A tumor that the scan came with counts as white matter, and outside as CSF."""
         images = {
@@ -123,7 +129,7 @@ class Anatomy:
         """Does now what the first tumor in each hemisphere would have to wait for."""
         for side in (-1, 1):
             self.ground(self.midline.origin_ras + side * self.midline.normal)
-        _ = self.noise
+        _ = self.noise, self.response
 
     def _hemisphere(self, center_ras: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         right = bool(self.midline.offset_mm(center_ras) > 0)

@@ -18,7 +18,7 @@ from .errors import TumorSynthError, first_line
 from .intensity import NORMALIZATION
 from .tensors import Network, channels_last
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 MANIFEST = "manifest.json"
 
 

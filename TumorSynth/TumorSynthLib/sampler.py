@@ -51,6 +51,8 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
 
     table["foci"]: for each patient, the three radii of each focus, largest first.
     table["places"]: where the main focus of each lay, in `BrainFrame` coordinates.
+    table["room"]: the open ground around a center, as a share of the most that the hemisphere offers, at least.
+        With less, the skull flattens a large tumor, and its seeds come out alike.
     table["prominence"], if there: a range. Levels are never drawn very faint, but a segmenter must meet faint tumors.
     """
     prominence = round(stream(seed, "prominence").uniform(*table.get("prominence", (1, 1))), 2)
@@ -67,7 +69,7 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
         if tumors:
             direction = rng.standard_normal(3)
             wanted = tumors[0].center + direction / np.linalg.norm(direction) * 1.5 * (tumors[0].radii[0] + outer)
-        center = _nearest_with_room(anatomy, wanted, outer, tumors)
+        center = _nearest_with_room(anatomy, wanted, outer, tumors, table.get("room", 0.8))
         if center is not None:
             radii_mm = np.round(outer * np.array([1, core, core * necrosis]), 1)
             tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm), int(rng.integers(2**31)), prominence))
@@ -77,11 +79,11 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
 
 
 def _nearest_with_room(
-    anatomy: Anatomy, wanted_ras: np.ndarray, radius_mm: float, others: list[Tumor]
+    anatomy: Anatomy, wanted_ras: np.ndarray, radius_mm: float, others: list[Tumor], least_room: float
 ) -> np.ndarray | None:
     coarse, solid = anatomy.medium.grid, anatomy.open_share(wanted_ras)
     room = blur(solid, 0.5 * radius_mm / 4) * (solid > 0.95)
-    points = coarse.to_ras(np.argwhere(to_array((room > 0.8 * room.max()) & (room > 0.3))))
+    points = coarse.to_ras(np.argwhere(to_array((room > least_room * room.max()) & (room > 0.3))))
     for other in others:
         points = points[np.linalg.norm(points - other.center, axis=1) > 1.3 * (other.radii[0] + radius_mm)]
     return points[np.linalg.norm(points - wanted_ras, axis=1).argmin()] if len(points) else None

@@ -41,6 +41,7 @@ class Shaper:
     ground_on: Callable[[Grid], torch.Tensor]
     noise: Noise
     fine_noise: Noise
+    lean: torch.Tensor
 
 
 def shape_grid(axes: Grid, center_ras: np.ndarray, radius_mm: float) -> Grid:
@@ -66,6 +67,15 @@ def shape_inputs(ground: torch.Tensor, radii_mm: tuple[float, ...], noise: Noise
     context = [2 * np.log(max(outer, 14) / 27), 3 * core / outer - 2, 3 * necrosis / outer - 1.2]
     distance = kept_on(positions(size), ground.device).square().sum(0, keepdim=True).sqrt()
     return torch.cat([distance, anatomy, *scales]), to_tensor(context)
+
+
+def leaning(output: torch.Tensor, lean: torch.Tensor) -> torch.Tensor:
+    """The network's output, with a slope along each axis added to the two inner fields.
+
+    It draws the core to one side and leaves bulk edema on the other, which local noise does too seldom.
+    """
+    slope = torch.tensordot(lean, kept_on(positions(CELLS // 2), lean.device), 1).unsqueeze(-4)
+    return torch.cat([output[..., :1, :, :, :], output[..., 1:3, :, :, :] + slope, output[..., 3:, :, :, :]], -4)
 
 
 def detailed(output: torch.Tensor, ground: torch.Tensor, roughness: torch.Tensor | float) -> torch.Tensor:
@@ -116,6 +126,7 @@ def _sketch(shaper: Shaper, tumor: Tumor, axes: Grid) -> tuple[Grid, torch.Tenso
     image, context = shape_inputs(ground, tumor.radii, shaper.noise)
     # torch sends one small float32 image through a slow convolution; a batch of two is several times faster.
     output = shaper.network(channels_last(image.expand(2, *image.shape)), context.expand(2, -1))[0].float().contiguous()
+    output = leaning(output, shaper.lean)
     fields = detailed(resample(output, cube.coarsened(2), cube), ground, 0)
     within = np.pad(to_array(is_open(ground))[1:-1, 1:-1, 1:-1], 1)  # See `inside` above.
     return cube, output, to_array(fields), within

@@ -16,7 +16,7 @@ from .randomness import stream
 from .resampling import indices_in, sample
 from .sampler import random_tumors
 from .scan import Scan
-from .tensors import Network, kept_on
+from .tensors import Network, kept_on, to_tensor
 from .tumor import Tumor
 from .volume import Grid, Volume
 
@@ -52,7 +52,8 @@ class Volumetric(Method):
         grain = grain_from(kept_on(anatomy.grain, self.device), whole.shape, rng)
         apart = torch.stack([necrosis, whole - core, core - necrosis])
         conditions = (host, grain, apart, levels * prominence, anatomy.present, anatomy.noise)
-        inputs = paint.paint_inputs(*(tensor.to(self.device)[None] for tensor in conditions))
+        response = kept_on(anatomy.response, self.device)[None] if self.model.manifest.get("response") else None
+        inputs = paint.paint_inputs(*(tensor.to(self.device)[None] for tensor in conditions), response=response)
         inputs |= {name: noise[None] for name, noise in paint.paint_noise(self._noise(rng), whole.shape).items()}
         return paint.painted(self._paint, inputs, self.dtype)[0]
 
@@ -71,8 +72,11 @@ class Volumetric(Method):
         return (tabled_noise if self.model.manifest.get("noise") == "tabled" else drawn_noise)(rng, self.device)
 
     def _shaper(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> shape.Shaper:
-        noises = (self._noise(stream(tumor.seed, purpose)) for purpose in ("shape", "roughness"))
-        return shape.Shaper(self._shape, partial(self._ground_on, scan, tumor, displacement), *noises)
+        noise, fine_noise = (self._noise(stream(tumor.seed, purpose)) for purpose in ("shape", "roughness"))
+        lean = self.model.manifest.get("lean", 0) * to_tensor(stream(tumor.seed, "lean").standard_normal(3))
+        return shape.Shaper(
+            self._shape, partial(self._ground_on, scan, tumor, displacement), noise, fine_noise, lean.to(self.device)
+        )
 
     def _ground_on(self, scan: Scan, tumor: Tumor, displacement: Displacement | None, grid: Grid) -> torch.Tensor:
         """The displaced ground map at the voxels of `grid`."""

@@ -1,4 +1,4 @@
-"""The paint network and the discriminator that trains it."""
+"""The paint network and the discriminators that train it."""
 
 import torch
 import torch.nn.functional as F
@@ -33,7 +33,7 @@ class PaintNetwork(nn.Module):
 
 
 class SliceDiscriminator(nn.Module):
-    """Scores 2D slices locally, once for texture (about 8 mm) and once for structure (about 30 mm)."""
+    """Scores 2D slices locally, once over about 8 pixels and once over about 30."""
 
     def __init__(self, channels: int, context: int, width: int = 16) -> None:
         super().__init__()
@@ -59,3 +59,22 @@ class SliceDiscriminator(nn.Module):
         fine = step(self.third(fine))
         coarse = step(self.fifth(step(self.fourth(fine))))
         return [self.texture(fine).float(), self.structure(coarse).float()]
+
+
+class TwoScales(nn.Module):
+    """One discriminator for slices at 1 mm, and one for slices at 2 mm.
+
+    Alone, the first wins on the finest texture and never learns to judge what is built of it.
+    """
+
+    def __init__(self, channels: int, context: int, width: int) -> None:
+        super().__init__()
+        self.fine, self.coarse = (SliceDiscriminator(channels, context, width) for _ in range(2))
+
+    def forward(self, fine: torch.Tensor, coarse: torch.Tensor, context: torch.Tensor) -> list[torch.Tensor]:
+        """`context` has a row for each run of slices."""
+        return [
+            score
+            for judge, slices in ((self.fine, fine), (self.coarse, coarse))
+            for score in judge(slices, context.repeat_interleave(len(slices) // len(context), 0))
+        ]

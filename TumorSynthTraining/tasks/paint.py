@@ -12,17 +12,19 @@ from TumorSynthLib.grain import MIN_NOISE, TILE
 from TumorSynthLib.labels import nested_regions
 from TumorSynthLib.noise import tabled_noise
 from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, paint_noise, painted
+from TumorSynthLib.response import BINS, relative_spectrum, response_of
 from TumorSynthLib.tensors import channels_last
 from TumorSynthLib.volume import Grid
 
 from ..data.cache import Case
-from ..networks.paint import PaintNetwork, SliceDiscriminator
+from ..networks.paint import PaintNetwork, TwoScales
 from ..presets import Setup
 from .task import AdversarialTask, Batch, some_contrasts, with_images
 from .texture import character_loss, lattice_loss, ripple_loss, seam_loss, texture_loss, zones
 
 PATCH = 48
-SLICES_PER_PLANE = 4
+_FINE_SLICES, _COARSE_SLICES = 3, 5  # In each plane.
+_PAD = 4
 
 
 class PaintTask(AdversarialTask):
@@ -32,10 +34,11 @@ class PaintTask(AdversarialTask):
     validation_batches = 16
     learning_rate = 5e-4
     betas = (0.5, 0.99)
+    rival = "discriminators"
 
     def __init__(self, device: torch.device, setup: Setup) -> None:
         super().__init__(device, setup)
-        self.add_discriminator(SliceDiscriminator(16, 16, 3 * setup.width // 2), 8e-4)
+        self.add_discriminator(TwoScales(16, 16, 3 * setup.width // 2), 8e-4)
 
     @classmethod
     def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
@@ -50,8 +53,11 @@ class PaintTask(AdversarialTask):
         order = ((rng.permutation(3) if rng.random() < 0.3 else np.arange(3)) - 3).tolist()
         flips = [axis for axis in (-3, -2, -1) if rng.random() < 0.5]
 
+        def turned(tensor: torch.Tensor) -> torch.Tensor:
+            return tensor.movedim(order, [-3, -2, -1]).flip(flips).contiguous()
+
         def patch(name: str, where: Grid = grid) -> torch.Tensor:
-            return case.crop(name, where).movedim(order, [-3, -2, -1]).flip(flips).contiguous()
+            return turned(case.crop(name, where))
 
         def opposite(name: str) -> torch.Tensor:
             first = whole_grid.to_index(grid.affine[:3, 3]).round()
@@ -74,6 +80,8 @@ class PaintTask(AdversarialTask):
                 "brain": brain & healthy if mirrored else brain,
                 "mirrored": torch.tensor(bool(mirrored)),
                 "grain": patch("grain", grain_grid),
+                # A flip leaves frequency 0 in the last place, and it belongs in the first.
+                "spectrum": turned(_spectrum(case)).roll([1] * len(flips) or 0, flips or 0),
                 "labels": patch("labels"),
                 "levels": torch.tensor([level or [0.0] * 4 for level in case.facts["levels"]]),
                 "present": present,
@@ -89,7 +97,8 @@ class PaintTask(AdversarialTask):
             for images in (target + added * brain, host + added * brain, grain + added)
         )
         regions, noise = one_hot(batch["labels"]) * brain, grain.std((2, 3, 4)).clamp_min(MIN_NOISE)
-        inputs = paint_inputs(host * brain, grain, regions, batch["levels"] * gain[:, None], batch["present"], noise)
+        levels, response = batch["levels"] * gain[:, None], response_of(_blurred(batch["spectrum"], batch["more_blur"]))
+        inputs = paint_inputs(host * brain, grain, regions, levels, batch["present"], noise, response)
         return (
             batch
             | inputs
@@ -109,16 +118,16 @@ class PaintTask(AdversarialTask):
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         target, present = batch["target"], batch["present"]
         weight = batch["opacity"] * present[:, :, None, None, None]
-        result = torch.lerp(batch["backdrop"], painted(self.mixed(network), batch, self.dtype), weight)
+        result = torch.lerp(batch["backdrop"], painted(self.mixed(network), batch, self.dtype, _PAD), weight)
         inside = batch["regions"].sum(1, keepdim=True)
         error, total = (result - target) * inside, weight.sum().clamp_min(1)
         # Around the tumor, paint may add a glow but should leave the host's own detail alone.
         texture, real_texture = high_pass(result), high_pass(target)
         overpainted = (texture - high_pass(batch["host"])) * weight * (inside < 0.1)
         return {
-            "lattice": 600 * lattice_loss(result, batch["opacity"]),
-            "ripple": 2 * ripple_loss(texture, real_texture, inside * present[:, :, None, None, None]),
-            "character": 3 * character_loss(texture, real_texture, batch["regions"]),
+            "lattice": 300 * lattice_loss(result, batch["opacity"]),
+            "ripple": ripple_loss(texture, real_texture, inside * present[:, :, None, None, None]),
+            "character": 2 * character_loss(texture, real_texture, batch["regions"]),
             "voxels": error.abs().sum() / total,
             "averages": blur(error, 4).abs().sum() / total,
             "host's detail": 4 * overpainted.abs().sum() / total,
@@ -127,27 +136,48 @@ class PaintTask(AdversarialTask):
         }, result
 
     def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:
-        positions = torch.randint(2, PATCH - 2, (3, SLICES_PER_PLANE), device=self.device)
-        return {
-            "real": _evidence(batch["target"], batch, positions),
-            "fake": _evidence(result, batch, positions),
-            "context": _slice_context(batch),
-            "weight": _slices(batch["opacity"], positions),
+        noise = batch["noise"][:, :, None, None, None]
+        # Resampled slices hold no power at all in some bands, and show where each slice lay. No painting can match
+        # that, and a discriminator that finds it teaches nothing else. A veil of noise hides it.
+        veil = 0.4 * noise * batch["present"][:, :, None, None, None] * torch.randn_like(result)
+        fine = {name: batch[name] for name in ("flat", "regions", "opacity")} | {
+            "real": batch["target"],
+            "fake": result,
         }
+        coarse = {name: F.avg_pool3d(volume, 2) for name, volume in fine.items()}
+        fine |= {name: fine[name] + veil for name in ("real", "fake")}
+        scales = {"fine": _evidence(fine, noise, _FINE_SLICES), "coarse": _evidence(coarse, 0.04, _COARSE_SLICES)}
+        named = {f"{scale} {name}": each for scale, slices in scales.items() for name, each in slices.items()}
+        return named | {"context": _slice_context(batch)}
 
     def discriminator_loss(self, discriminator: nn.Module, evidence: Batch) -> torch.Tensor:
-        both = torch.cat([evidence["real"], evidence["fake"]])
-        scores = (score.chunk(2) for score in self.mixed(discriminator)(both, evidence["context"].repeat(2, 1)))
-        return _mean_in_tumor([F.softplus(-real) + F.softplus(fake) for real, fake in scores], evidence["weight"])
+        both = (torch.cat([evidence[f"{scale} real"], evidence[f"{scale} fake"]]) for scale in ("fine", "coarse"))
+        scores = (score.chunk(2) for score in self.mixed(discriminator)(*both, evidence["context"].repeat(2, 1)))
+        return _means_in_tumor([F.softplus(-real) + F.softplus(fake) for real, fake in scores], evidence).mean()
 
     def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
-        scores = self.mixed(discriminator)(evidence["fake"], evidence["context"])
-        return {"adversarial": 0.7 * _mean_in_tumor([F.softplus(-score) for score in scores], evidence["weight"])}
+        scores = self.mixed(discriminator)(evidence["fine fake"], evidence["coarse fake"], evidence["context"])
+        fine, coarse = _means_in_tumor([F.softplus(-score) for score in scores], evidence).view(2, 2).mean(1)
+        return {"fine adversarial": 0.7 * fine, "coarse adversarial": 0.7 * coarse}
 
 
-def _mean_in_tumor(maps: list[torch.Tensor], weight: torch.Tensor) -> torch.Tensor:
-    weights = [F.adaptive_avg_pool2d(weight, values.shape[-1]) for values in maps]
-    return torch.stack([(m * w).sum() / w.sum().clamp_min(1) for m, w in zip(maps, weights, strict=True)]).mean()
+def _means_in_tumor(maps: list[torch.Tensor], evidence: Batch) -> torch.Tensor:
+    """Of the two fine maps and the two coarse ones."""
+    fades = [evidence[f"{scale} weight"] for scale in ("fine", "fine", "coarse", "coarse")]
+    weights = [F.adaptive_avg_pool2d(fade, values.shape[-1]) for fade, values in zip(fades, maps, strict=True)]
+    return torch.stack([(m * w).sum() / w.sum().clamp_min(1) for m, w in zip(maps, weights, strict=True)])
+
+
+@lru_cache(maxsize=256)
+def _spectrum(case: Case) -> torch.Tensor:
+    return relative_spectrum(*(case.crop(name, case.grid("images")) for name in ("images", "healthy")))
+
+
+def _blurred(spectrum: torch.Tensor, sigmas_voxels: torch.Tensor) -> torch.Tensor:
+    """The spectrum after `blur_each`."""
+    impulse = torch.zeros_like(spectrum)
+    impulse[..., BINS // 2, BINS // 2, BINS // 2] = 1
+    return spectrum * torch.fft.fftn(blur_each(impulse, sigmas_voxels), dim=(2, 3, 4)).abs().square()
 
 
 @lru_cache(maxsize=256)
@@ -160,13 +190,13 @@ def _centers(case: Case) -> tuple[np.ndarray, np.ndarray]:
 def _scanner(rng: np.random.Generator) -> Batch:
     """How another scanner would have shown the patient: each contrast's gain, added noise and added blur."""
     sigmas = np.zeros((4, 3))
-    if rng.random() < 0.5:
-        sigmas += rng.uniform(0, 0.8, (4, 1)) * (rng.random((4, 1)) < 0.5)
+    if rng.random() < 0.55:
+        sigmas += rng.uniform(0, 0.9, (4, 1)) * (rng.random((4, 1)) < 0.6)
         # Slices of 2 to 7 mm, mostly in one direction for all contrasts.
         axes = np.where(rng.random(4) < 0.7, rng.integers(3), rng.integers(3, size=4))
         sigmas[range(4), axes] += rng.uniform(0.6, 2.4, 4) * (rng.random(4) < 0.6)
     drawn = {
-        "gain": np.exp(0.12 * rng.standard_normal(4)),
+        "gain": np.exp(0.18 * rng.standard_normal(4)),
         "more_noise": rng.uniform(0, 1.3, 4) * (rng.random() < 0.25),
         "more_blur": sigmas,
     }
@@ -179,20 +209,24 @@ def _slices(volumes: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
     return torch.cat(planes).flatten(0, 1)
 
 
-def _evidence(images: torch.Tensor, batch: Batch, positions: torch.Tensor) -> torch.Tensor:
-    """What the discriminator sees: the departure from the flat fill, the texture, and the conditions."""
-    flat, regions, fade = (_slices(batch[name], positions) for name in ("flat", "regions", "opacity"))
-    texture = _slices(high_pass(images) / batch["noise"][:, :, None, None, None], positions).asinh()
-    sliced = _slices(images, positions)
-    # Outside the tumor the flat fill is the real scan itself, which would give the answer away.
-    departure = 4 * (sliced - flat) * regions.sum(1, keepdim=True)
-    evidence = torch.cat([1.5 * sliced, departure, texture, regions, fade], 1)
-    return channels_last(evidence)
+def _evidence(volumes: Batch, texture_unit: torch.Tensor | float, count: int) -> Batch:
+    """What a discriminator sees of "real" and "fake": the departure from the flat fill, texture and conditions."""
+    positions = torch.randint(2, volumes["flat"].shape[-1] - 2, (3, count), device=volumes["flat"].device)
+    flat, regions, fade = (_slices(volumes[name], positions) for name in ("flat", "regions", "opacity"))
+    evidence = {"weight": fade}
+    for name in ("real", "fake"):
+        texture = _slices(high_pass(volumes[name]) / texture_unit, positions).asinh()
+        sliced = _slices(volumes[name], positions)
+        # Outside the tumor the flat fill is the real scan itself, and beyond the fade the fake has another hemisphere.
+        # Either would give the answer away.
+        departure = 4 * (sliced - flat) * regions.sum(1, keepdim=True)
+        evidence[name] = channels_last(torch.cat([1.5 * sliced * fade, departure, texture * fade, regions, fade], 1))
+    return evidence
 
 
 def _slice_context(batch: Batch) -> torch.Tensor:
-    """For each of `_slices`: the network's context, and how sharp the host is along rows and columns."""
+    """For each plane and example: the network's context, and how sharp the host is along rows and columns."""
     grain = batch["grain"] / batch["noise"][:, :, None, None, None]
     sharpness = [3 * grain.diff(dim=2 + axis).abs().mean((2, 3, 4)) - 2.5 * batch["present"] for axis in range(3)]
     planes = [torch.cat([batch["context"], *sharpness[:axis], *sharpness[axis + 1 :]], 1) for axis in range(3)]
-    return torch.cat(planes).repeat_interleave(SLICES_PER_PLANE, 0)
+    return torch.cat(planes)

@@ -18,12 +18,13 @@ from TumorSynthLib.shape import (
     CELLS,
     ROUGHNESS_MM,
     detailed,
+    leaning,
     necrosis_field,
     positions,
     shape_grid,
     shape_inputs,
 )
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.tensors import channels_last, to_tensor
 from TumorSynthLib.tissue import CSF_BELOW, WHITE_ABOVE
 from TumorSynthLib.volume import RAS
 
@@ -31,7 +32,9 @@ from ..data.cache import Case
 from ..networks.shape import ShapeNetwork
 from .task import Batch, Task, with_images
 
+LEAN = 0.2
 _SOFTNESS = 0.02
+_MOST_SQUARED = (3.5, 1.5, 2.0)
 _FRAME = slice(4, CELLS - 4)  # Tumors hardly reach the cube's faces, and a third of the work lies there.
 
 
@@ -69,6 +72,7 @@ class ShapeTask(Task):
             "image": torch.stack(images),
             "context": torch.stack(contexts),
             "roughness": smooth_noise(noise, (2, *target.shape), ROUGHNESS_MM / cube.spacing_mm[0]),
+            "lean": to_tensor(LEAN * rng.standard_normal((2, 3))),
             "ground": ground[frame],
             "target": target,
             "cell_mm": torch.tensor(cube.spacing_mm[0]),
@@ -83,7 +87,8 @@ class ShapeTask(Task):
         target, ground = batch["target"], batch["ground"].repeat_interleave(2, 0)
         output = self.mixed(network)(channels_last(batch["image"].flatten(0, 1)), batch["context"].flatten(0, 1))
         cube = shape_grid(RAS, np.zeros(3), 1)
-        output = resample(output.contiguous(), cube.coarsened(2), cube.part((_FRAME,) * 3))
+        output = leaning(output.contiguous(), batch["lean"].flatten(0, 1))
+        output = resample(output, cube.coarsened(2), cube.part((_FRAME,) * 3))
         fields = detailed(output, ground, batch["roughness"].flatten(0, 1))
         counts = target.sum((2, 3, 4)).repeat_interleave(2, 0)
         whole = _soft_top(fields[:, 0], counts[:, 0], is_open(ground).float())
@@ -107,8 +112,10 @@ class ShapeTask(Task):
             "statistics": (energy(drawn[..., None], real[..., None]) * defined).mean(),
             "overlap": 1.5 * (energy(coarse(regions), coarse(target)).mean(1) * batch["paired"]).mean(),
             # Where the skull hems a tumor in, the score alone would let two seeds come out nearly alike.
-            "variety": 8 * (dice - 0.73).relu().mean(),
+            "variety": 8 * (dice - 0.7).relu().mean(),
             "anatomy": _anatomy_loss(regions, ground),
+            # Ranking ignores a field's scale, which would grow until leaning and centering had no effect.
+            "scale": (fields[:, :3].square().mean((0, 2, 3, 4)) / fields.new_tensor(_MOST_SQUARED)).log().relu().sum(),
         }, regions
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
@@ -165,5 +172,5 @@ def _anatomy_loss(regions: torch.Tensor, ground: torch.Tensor) -> torch.Tensor:
     near = positions(CELLS)[:, _FRAME, _FRAME, _FRAME].square().sum(0).to(ground.device) < 1.3
     white = ground > WHITE_ABOVE
     around = share((near & is_open(ground)).float(), white)
-    lacking = around + 0.33 * (1 - around) - share(regions[:, 0] - regions[:, 1], white)
+    lacking = around + 0.26 * (1 - around) - share(regions[:, 0] - regions[:, 1], white)
     return (2 * lacking.relu() + 10 * (share(regions[:, 0], ground < CSF_BELOW) - 0.01).relu()).mean()

@@ -123,8 +123,10 @@ class Task(ABC):
 class AdversarialTask(Task):
     """A task whose network also answers to a discriminator, if `learners` holds one."""
 
+    rival: ClassVar[str] = "discriminator"
+
     def add_discriminator(self, network: nn.Module, rate: float) -> None:
-        self.learners["discriminator"] = Learner(network, self.device, rate, self.betas)
+        self.learners[self.rival] = Learner(network, self.device, rate, self.betas)
 
     @abstractmethod
     def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:
@@ -137,7 +139,7 @@ class AdversarialTask(Task):
     def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]: ...
 
     def train_step(self, batch: Batch) -> dict[str, torch.Tensor]:
-        if (rival := self.learners.get("discriminator")) is None:
+        if (rival := self.learners.get(self.rival)) is None:
             return super().train_step(batch)
         losses, result = self.losses(self.learner.shared, batch)
         evidence = self.evidence(batch, result)

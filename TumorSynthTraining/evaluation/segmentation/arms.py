@@ -46,6 +46,7 @@ ARMS = {
     "volumetric+conventional": Arm(added="volumetric", conventional=True, repeated=True),
     "own+conventional": Arm(added="own", conventional=True, repeated=True),
     "all": Arm("all", repeated=True),
+    "all+conventional": Arm("all", conventional=True, repeated=True),
     "five": Arm("few"),
     "five+volumetric": Arm("few", "volumetric"),
     "synthetic": Arm(added="volumetric", real=False),
@@ -55,7 +56,7 @@ ARMS = {
 def baseline_of(name: str) -> str | None:
     """The arm that differs from this one only by what it adds."""
     arm = ARMS[name]
-    if arm.added and arm.conventional:
+    if arm.conventional and name != "conventional":
         return "conventional"
     baseline = "five" if arm.patients == "few" else "real"
     return None if name == baseline else baseline
