@@ -32,6 +32,8 @@ from .tasks.task import Task
 
 _TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
 _RANDOM_PROMINENCE, _RANDOM_ROOM, _LEVEL_JITTER = (0.7, 1.3), 0.9, 0.4
+# The shape network learns on cells too coarse to show the gaps in a thin rim, and without this leaves too few.
+_NECROSIS_LEAN = 0.25
 _TYPICAL_BLACK = {"flair": -1.15, "t1": -1.4, "t1c": -1.4, "t2": -0.55}
 
 
@@ -70,7 +72,7 @@ def export(
     if method == "volumetric":
         # Networks in checkpoints of format 1 learned without these.
         leans, responds = (states[task]["format_version"] > 1 for task in (ShapeTask, PaintTask))
-        manifest |= _population(cases) | {"lean": LEAN * leans, "response": responds}
+        manifest |= _population(cases) | {"lean": (LEAN, _NECROSIS_LEAN) if leans else (0, 0), "response": responds}
     with atomic(out) as staged:
         files = {MANIFEST: json.dumps(manifest).encode()} | {f"{name}.pt": trace for name, trace in traces.items()}
         staged.write_bytes(_zipped(files, zipfile.ZIP_DEFLATED))

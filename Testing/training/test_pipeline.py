@@ -76,7 +76,7 @@ def test_checkpoints_of_format_1_are_exported_as_they_were_trained(run, cache, t
     for folder, present in ((trained, True), (tmp_path / "run", False)):
         assert run("export", folder, "--cache", cache, "--out", tmp_path / f"{present}.tsmodel") == 0
         manifest = Synthesizer(tmp_path / f"{present}.tsmodel").model.manifest
-        assert manifest["response"] == (manifest["lean"] > 0) == present
+        assert manifest["response"] == any(manifest["lean"]) == present
 
 
 def test_shape_fields_that_outgrow_their_scale_are_penalized(cache):

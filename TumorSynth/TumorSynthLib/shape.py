@@ -70,12 +70,13 @@ def shape_inputs(ground: torch.Tensor, radii_mm: tuple[float, ...], noise: Noise
 
 
 def leaning(output: torch.Tensor, lean: torch.Tensor) -> torch.Tensor:
-    """The network's output, with a slope along each axis added to the two inner fields.
+    """The network's output, with a slope added to the two inner fields. `lean` is (..., field, axis).
 
-    It draws the core to one side and leaves bulk edema on the other, which local noise does too seldom.
+    The core's draws it to one side and leaves bulk edema on the other, which local noise does too seldom.
+    Where the necrosis's differs from it, the rim is thick on one side, and thin or open on the other.
     """
-    slope = torch.tensordot(lean, kept_on(positions(CELLS // 2), lean.device), 1).unsqueeze(-4)
-    return torch.cat([output[..., :1, :, :, :], output[..., 1:3, :, :, :] + slope, output[..., 3:, :, :, :]], -4)
+    slopes = torch.tensordot(lean, kept_on(positions(CELLS // 2), lean.device), 1)
+    return torch.cat([output[..., :1, :, :, :], output[..., 1:3, :, :, :] + slopes, output[..., 3:, :, :, :]], -4)
 
 
 def detailed(output: torch.Tensor, ground: torch.Tensor, roughness: torch.Tensor | float) -> torch.Tensor:

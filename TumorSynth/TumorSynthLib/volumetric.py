@@ -73,7 +73,8 @@ class Volumetric(Method):
 
     def _shaper(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> shape.Shaper:
         noise, fine_noise = (self._noise(stream(tumor.seed, purpose)) for purpose in ("shape", "roughness"))
-        lean = self.model.manifest.get("lean", 0) * to_tensor(stream(tumor.seed, "lean").standard_normal(3))
+        sizes = np.reshape(self.model.manifest.get("lean", (0, 0)), (2, 1))
+        lean = to_tensor((sizes * stream(tumor.seed, "lean").standard_normal((2, 3))).cumsum(0))
         return shape.Shaper(
             self._shape, partial(self._ground_on, scan, tumor, displacement), noise, fine_noise, lean.to(self.device)
         )

@@ -62,7 +62,7 @@ class SliceDiscriminator(nn.Module):
 
 
 class TwoScales(nn.Module):
-    """One discriminator for slices at 1 mm, and one for slices at 2 mm.
+    """One discriminator for slices at 1 mm, and one for slices at 2 mm. Each takes slices and their context.
 
     Alone, the first wins on the finest texture and never learns to judge what is built of it.
     """
@@ -71,10 +71,5 @@ class TwoScales(nn.Module):
         super().__init__()
         self.fine, self.coarse = (SliceDiscriminator(channels, context, width) for _ in range(2))
 
-    def forward(self, fine: torch.Tensor, coarse: torch.Tensor, context: torch.Tensor) -> list[torch.Tensor]:
-        """`context` has a row for each run of slices."""
-        return [
-            score
-            for judge, slices in ((self.fine, fine), (self.coarse, coarse))
-            for score in judge(slices, context.repeat_interleave(len(slices) // len(context), 0))
-        ]
+    def forward(self, fine: tuple[torch.Tensor, ...], coarse: tuple[torch.Tensor, ...]) -> list[torch.Tensor]:
+        return [*self.fine(*fine), *self.coarse(*coarse)]

@@ -1,5 +1,6 @@
 """Teaches the paint network to put a patient's tumor into their other hemisphere, or back where it was."""
 
+from collections import deque
 from functools import lru_cache
 
 import numpy as np
@@ -23,7 +24,8 @@ from .task import AdversarialTask, Batch, some_contrasts, with_images
 from .texture import character_loss, lattice_loss, ripple_loss, seam_loss, texture_loss, zones
 
 PATCH = 48
-_FINE_SLICES, _COARSE_SLICES = 3, 5  # In each plane.
+_SLICES = {"fine": 3, "coarse": 5}  # In each plane.
+_REMEMBERED_EXAMPLES = 12  # With many more, the discriminators lag and the intensities swing.
 _PAD = 4
 
 
@@ -32,13 +34,14 @@ class PaintTask(AdversarialTask):
     network_class = PaintNetwork
     batch_size = 2
     validation_batches = 16
-    learning_rate = 5e-4
+    learning_rate = 2e-4
     betas = (0.5, 0.99)
     rival = "discriminators"
 
     def __init__(self, device: torch.device, setup: Setup) -> None:
         super().__init__(device, setup)
         self.add_discriminator(TwoScales(16, 16, 3 * setup.width // 2), 8e-4)
+        self._recent: deque[Batch] = deque()
 
     @classmethod
     def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
@@ -146,19 +149,38 @@ class PaintTask(AdversarialTask):
         }
         coarse = {name: F.avg_pool3d(volume, 2) for name, volume in fine.items()}
         fine |= {name: fine[name] + veil for name in ("real", "fake")}
-        scales = {"fine": _evidence(fine, noise, _FINE_SLICES), "coarse": _evidence(coarse, 0.04, _COARSE_SLICES)}
-        named = {f"{scale} {name}": each for scale, slices in scales.items() for name, each in slices.items()}
-        return named | {"context": _slice_context(batch)}
+        context = _slice_context(batch)
+        return _evidence("fine", fine, noise, context) | _evidence("coarse", coarse, 0.04, context)
 
     def discriminator_loss(self, discriminator: nn.Module, evidence: Batch) -> torch.Tensor:
-        both = (torch.cat([evidence[f"{scale} real"], evidence[f"{scale} fake"]]) for scale in ("fine", "coarse"))
-        scores = (score.chunk(2) for score in self.mixed(discriminator)(*both, evidence["context"].repeat(2, 1)))
+        evidence = self._among_recent(evidence)
+        inputs = [
+            (
+                torch.cat([evidence[f"{scale} real"], evidence[f"{scale} fake"]]),
+                evidence[f"{scale} context"].repeat(2, 1),
+            )
+            for scale in _SLICES
+        ]
+        scores = (score.chunk(2) for score in self.mixed(discriminator)(*inputs))
         return _means_in_tumor([F.softplus(-real) + F.softplus(fake) for real, fake in scores], evidence).mean()
 
     def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
-        scores = self.mixed(discriminator)(evidence["fine fake"], evidence["coarse fake"], evidence["context"])
+        inputs = [(evidence[f"{scale} fake"], evidence[f"{scale} context"]) for scale in _SLICES]
+        scores = self.mixed(discriminator)(*inputs)
         fine, coarse = _means_in_tumor([F.softplus(-score) for score in scores], evidence).view(2, 2).mean(1)
         return {"fine adversarial": 0.7 * fine, "coarse adversarial": 0.7 * coarse}
+
+    def _among_recent(self, evidence: Batch) -> Batch:
+        """As many slices, each from one of the last steps. A small batch's own are too alike to learn from."""
+        examples = len(evidence["fine context"]) // (3 * _SLICES["fine"])
+        self._recent.append(evidence)
+        if (len(self._recent) - 1) * examples >= _REMEMBERED_EXAMPLES:
+            self._recent.popleft()
+        steps = torch.randint(len(self._recent), (len(evidence["coarse context"]),)).tolist()
+        return {
+            name: torch.cat([self._recent[steps[row]][name][row : row + 1] for row in range(len(rows))])
+            for name, rows in evidence.items()
+        }
 
 
 def _means_in_tumor(maps: list[torch.Tensor], evidence: Batch) -> torch.Tensor:
@@ -209,11 +231,11 @@ def _slices(volumes: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
     return torch.cat(planes).flatten(0, 1)
 
 
-def _evidence(volumes: Batch, texture_unit: torch.Tensor | float, count: int) -> Batch:
+def _evidence(scale: str, volumes: Batch, texture_unit: torch.Tensor | float, context: torch.Tensor) -> Batch:
     """What a discriminator sees of "real" and "fake": the departure from the flat fill, texture and conditions."""
-    positions = torch.randint(2, volumes["flat"].shape[-1] - 2, (3, count), device=volumes["flat"].device)
+    positions = torch.randint(2, volumes["flat"].shape[-1] - 2, (3, _SLICES[scale]), device=volumes["flat"].device)
     flat, regions, fade = (_slices(volumes[name], positions) for name in ("flat", "regions", "opacity"))
-    evidence = {"weight": fade}
+    evidence = {"weight": fade, "context": context.repeat_interleave(_SLICES[scale], 0)}
     for name in ("real", "fake"):
         texture = _slices(high_pass(volumes[name]) / texture_unit, positions).asinh()
         sliced = _slices(volumes[name], positions)
@@ -221,7 +243,7 @@ def _evidence(volumes: Batch, texture_unit: torch.Tensor | float, count: int) ->
         # Either would give the answer away.
         departure = 4 * (sliced - flat) * regions.sum(1, keepdim=True)
         evidence[name] = channels_last(torch.cat([1.5 * sliced * fade, departure, texture * fade, regions, fade], 1))
-    return evidence
+    return {f"{scale} {name}": each for name, each in evidence.items()}
 
 
 def _slice_context(batch: Batch) -> torch.Tensor:

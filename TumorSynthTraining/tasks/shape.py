@@ -72,7 +72,7 @@ class ShapeTask(Task):
             "image": torch.stack(images),
             "context": torch.stack(contexts),
             "roughness": smooth_noise(noise, (2, *target.shape), ROUGHNESS_MM / cube.spacing_mm[0]),
-            "lean": to_tensor(LEAN * rng.standard_normal((2, 3))),
+            "lean": to_tensor(LEAN * rng.standard_normal((2, 1, 3))),
             "ground": ground[frame],
             "target": target,
             "cell_mm": torch.tensor(cube.spacing_mm[0]),
