@@ -143,7 +143,7 @@ def _resume(task: Task, path: Path) -> tuple[int, float, float]:
     # Format 1 has another discriminator for the paint network, so the present pair starts afresh.
     for name in task.learners.keys() & state["learners"].keys():
         task.learners[name].load_state_dict(state["learners"][name])
-    return state["step"], state["seconds"], state["best"]
+    return state["step"], state["seconds"], state["best"] if state["format_version"] >= task.losses_since else math.inf
 
 
 @torch.no_grad()

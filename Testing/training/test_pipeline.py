@@ -64,9 +64,10 @@ def test_a_cache_and_a_checkpoint_of_release_0_1_train_on(run, cache, trained, t
     checkpoint = tmp_path / "paint/last.ckpt"
     state = {key: value for key, value in torch.load(checkpoint).items() if key != "without"}
     state["learners"]["discriminator"] = state["learners"].pop("discriminators")
-    torch.save(state | {"format_version": 1}, checkpoint)
+    torch.save(state | {"format_version": 1, "best": 0.0}, checkpoint)
     assert run("train", tmp_path / "cache", "--out", tmp_path, "--network", "paint", "--steps", 3, *TINY) == 0
     assert load_checkpoint(checkpoint)["learners"]["paint"]["optimizer"]["state"][0]["step"] == 3
+    assert load_checkpoint(tmp_path / "paint/best.ckpt")["step"] == 3
 
 
 def test_checkpoints_of_format_1_are_exported_as_they_were_trained(run, cache, trained, tmp_path):

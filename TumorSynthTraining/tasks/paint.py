@@ -37,6 +37,7 @@ class PaintTask(AdversarialTask):
     learning_rate = 2e-4
     betas = (0.5, 0.99)
     rival = "discriminators"
+    losses_since = 2
 
     def __init__(self, device: torch.device, setup: Setup) -> None:
         super().__init__(device, setup)

@@ -44,6 +44,7 @@ class ShapeTask(Task):
     batch_size = 2
     validation_batches = 10
     learning_rate = 1e-3
+    losses_since = 2
 
     @classmethod
     def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:

@@ -68,6 +68,7 @@ class Task(ABC):
     average_decay: ClassVar[float] = 0.998
     anneals: ClassVar[bool] = True
     exported: ClassVar[str] = "best"
+    losses_since: ClassVar[int] = 1  # The first checkpoint format whose validation loss compares with the present one.
 
     def __init__(self, device: torch.device, setup: Setup) -> None:
         self.device, self.setup, self.dtype = device, setup, fast_dtype(device)
