@@ -47,6 +47,7 @@ def paint_inputs(
     levels: torch.Tensor,
     present: torch.Tensor,
     noise: torch.Tensor,
+    *,
     response: torch.Tensor | None,
 ) -> dict[str, torch.Tensor]:
     """What `painted` needs besides `paint_noise`. Each argument has a batch axis, and then:

@@ -102,7 +102,7 @@ class PaintTask(AdversarialTask):
         )
         regions, noise = one_hot(batch["labels"]) * brain, grain.std((2, 3, 4)).clamp_min(MIN_NOISE)
         levels, response = batch["levels"] * gain[:, None], response_of(_blurred(batch["spectrum"], batch["more_blur"]))
-        inputs = paint_inputs(host * brain, grain, regions, levels, batch["present"], noise, response)
+        inputs = paint_inputs(host * brain, grain, regions, levels, batch["present"], noise, response=response)
         return (
             batch
             | inputs
