@@ -183,9 +183,14 @@ def time_training(device, scan, folder):
         row(f"Training the {network} network: waiting for data", f"{statistics.median(shares):.0%}")
 
 
+def time_usual(synthesizer, scan):
+    return seconds(lambda seed: synthesizer.add(scan, tumor(30, seed)), 15)
+
+
 @torch.no_grad()
-def time_peers(synthesizer, ours):
+def time_peers(synthesizer, scan):
     for name, (network, image, passes) in peers().items():
+        ours = time_usual(synthesizer, scan)  # Again, since a shared computer's speed drifts.
         layout = torch.channels_last if image.ndim == 4 else torch.channels_last_3d
         for how, options in {
             "float32, as its authors run it": {"dtype": torch.float32},
@@ -196,7 +201,7 @@ def time_peers(synthesizer, ours):
                 image.to(synthesizer.device, **options),
             )
             took = passes * seconds(lambda _, moved=moved, given=given: moved(given), 3 if image.ndim == 4 else 1)
-            row(f"{name}, {how}", f"{duration(took)}: {took / ours:.1f} times ours")
+            row(f"{name}, {how}", f"{duration(took)}: {took / ours:.1f} times our {duration(ours)}")
 
 
 def main():
@@ -221,8 +226,7 @@ def main():
     scan = Scan(volumes)
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    ours = seconds(lambda seed: synthesizer.add(scan, tumor(30, seed)), 15)
-    row(f"30 mm tumor, four contrasts, mass effect, {synthesizer.dtype}", duration(ours))
+    row(f"30 mm tumor, four contrasts, mass effect, {synthesizer.dtype}", duration(time_usual(synthesizer, scan)))
     if on_gpu:
         row("… peak GPU memory", f"{torch.cuda.max_memory_allocated() / 1e9:.2f} GB")
     with tempfile.TemporaryDirectory() as folder:
@@ -232,7 +236,7 @@ def main():
             "large": lambda: time_large_scan(synthesizer, volumes),
             "commands": lambda: time_commands(synthesizer.device, volumes, Path(folder)),
             "training": lambda: time_training(synthesizer.device, scan, Path(folder)),
-            "peers": lambda: args.no_peers or time_peers(synthesizer, ours),
+            "peers": lambda: args.no_peers or time_peers(synthesizer, scan),
         }
         for name, part in parts.items():
             if name in args.only:

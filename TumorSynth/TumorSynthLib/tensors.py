@@ -25,18 +25,22 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
 
 def fetched(view: np.ndarray, device: torch.device) -> torch.Tensor:
     """A contiguous float32 copy on `device`. The memory is read as it lies, and the device reorders it."""
-    flips, order = _storage(view)
+    order = _slowest_first(view)
     # A mask travels as bytes.
-    stored = to_tensor(np.flip(view, flips).transpose(order), np.uint8 if view.dtype == bool else np.float32)
-    tensor = stored.to(device).permute(np.argsort(order).tolist()).contiguous()
-    return (tensor.flip(flips) if flips else tensor).float()
+    stored = to_tensor(view.transpose(order), np.uint8 if view.dtype == bool else np.float32)
+    return stored.to(device).permute(np.argsort(order).tolist()).contiguous().float()
 
 
-def store(view: np.ndarray, values: torch.Tensor, where: torch.Tensor) -> None:
-    """The way back from `fetched`, for the chosen voxels only."""
-    flips, order = _storage(view)
-    new, chosen = (to_array(tensor.flip(flips).permute(order).contiguous()) for tensor in (values, where))
-    np.copyto(np.flip(view, flips).transpose(order), new, casting="unsafe", where=chosen)
+def store(view: np.ndarray, values: torch.Tensor, changed: torch.Tensor) -> None:
+    """The way back from `fetched`. Voxels that were not `changed` keep their exact values."""
+    order = _slowest_first(view)
+
+    def reordered(tensor: torch.Tensor) -> np.ndarray:
+        return to_array(tensor.permute(order).contiguous())
+
+    # Short integers come through float32 unharmed, and writing all of them is twice as fast as choosing.
+    unharmed = view.dtype.kind in "iu" and view.itemsize <= 2
+    np.copyto(view.transpose(order), reordered(values), casting="unsafe", where=unharmed or reordered(changed))
 
 
 def kept_on(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -54,7 +58,7 @@ def channels_last(batch: torch.Tensor) -> torch.Tensor:
     return batch.contiguous(memory_format=torch.channels_last_3d if batch.ndim == 5 else torch.channels_last)
 
 
-def _storage(view: np.ndarray) -> tuple[tuple[int, ...], list[int]]:
-    """The axes that run backward in memory, and all axes from the slowest to the fastest."""
-    backward = tuple(axis for axis, stride in enumerate(view.strides) if stride < 0)
-    return backward, np.argsort(-np.abs(view.strides), kind="stable").tolist()
+def _slowest_first(view: np.ndarray) -> list[int]:
+    """The axes in the order in which they lie in memory."""
+    order: list[int] = np.argsort(-np.abs(view.strides), kind="stable").tolist()
+    return order
