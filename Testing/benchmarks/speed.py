@@ -183,14 +183,19 @@ def time_training(device, scan, folder):
         row(f"Training the {network} network: waiting for data", f"{statistics.median(shares):.0%}")
 
 
-def time_usual(synthesizer, scan):
-    return seconds(lambda seed: synthesizer.add(scan, tumor(30, seed)), 15)
+def in_turn(ours, peer, rounds):
+    """The medians of both over 15 of our seeds. They take turns, since a shared computer's speed drifts."""
+    peer(0)
+    times, peer_times = [], []
+    for seeds in np.array_split(range(15), rounds):
+        times += [seconds(lambda _, seed=seed: ours(seed), 1, False) for seed in seeds.tolist()]
+        peer_times.append(seconds(peer, 1, False))
+    return statistics.median(times), statistics.median(peer_times)
 
 
 @torch.no_grad()
-def time_peers(synthesizer, scan):
+def time_peers(synthesizer, usual):
     for name, (network, image, passes) in peers().items():
-        ours = time_usual(synthesizer, scan)  # Again, since a shared computer's speed drifts.
         layout = torch.channels_last if image.ndim == 4 else torch.channels_last_3d
         for how, options in {
             "float32, as its authors run it": {"dtype": torch.float32},
@@ -200,7 +205,8 @@ def time_peers(synthesizer, scan):
                 copy.deepcopy(network).to(synthesizer.device, **options),
                 image.to(synthesizer.device, **options),
             )
-            took = passes * seconds(lambda _, moved=moved, given=given: moved(given), 3 if image.ndim == 4 else 1)
+            ours, once = in_turn(usual, lambda _, moved=moved, given=given: moved(given), 15 if image.ndim == 4 else 2)
+            took = passes * once
             row(f"{name}, {how}", f"{duration(took)}: {took / ours:.1f} times our {duration(ours)}")
 
 
@@ -224,9 +230,13 @@ def main():
     sample = synthesizer.fill_missing(Scan.load(t1=demo_scan_path()))
     volumes = on_grid(sample.volumes, RAS.lattice((120, 102, -72), (240, 240, 160), (-1, -1, 1)))
     scan = Scan(volumes)
+
+    def usual(seed):
+        return synthesizer.add(scan, tumor(30, seed))
+
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    row(f"30 mm tumor, four contrasts, mass effect, {synthesizer.dtype}", duration(time_usual(synthesizer, scan)))
+    row(f"30 mm tumor, four contrasts, mass effect, {synthesizer.dtype}", duration(seconds(usual, 15)))
     if on_gpu:
         row("… peak GPU memory", f"{torch.cuda.max_memory_allocated() / 1e9:.2f} GB")
     with tempfile.TemporaryDirectory() as folder:
@@ -236,7 +246,7 @@ def main():
             "large": lambda: time_large_scan(synthesizer, volumes),
             "commands": lambda: time_commands(synthesizer.device, volumes, Path(folder)),
             "training": lambda: time_training(synthesizer.device, scan, Path(folder)),
-            "peers": lambda: args.no_peers or time_peers(synthesizer, scan),
+            "peers": lambda: args.no_peers or time_peers(synthesizer, usual),
         }
         for name, part in parts.items():
             if name in args.only:
