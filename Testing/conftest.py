@@ -27,7 +27,7 @@ def synthesizer():
 @pytest.fixture(scope="session")
 def template():
     """A healthy, stripped uint8 T1 at 1 mm. It is read-only, so a test fails if anything writes to its input."""
-    from TumorSynthLib.files import read_volume
+    from TumorSynthLib.files.volumes import read_volume
 
     volume = read_volume(demo_scan_path())
     volume.array.flags.writeable = False
@@ -56,7 +56,7 @@ def small_template(template):
 
 @pytest.fixture(scope="session")
 def small_t1(small_template, tmp_path_factory):
-    from TumorSynthLib.files import write_volume
+    from TumorSynthLib.files.volumes import write_volume
 
     path = tmp_path_factory.mktemp("small") / "t1.nii.gz"
     write_volume(small_template, path, note="")

@@ -2,68 +2,84 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynth.py
   TumorSynthLib/__init__.py
   TumorSynthLib/__main__.py
-  TumorSynthLib/anatomy.py
-  TumorSynthLib/arguments.py
   TumorSynthLib/batch.py
-  TumorSynthLib/brain.py
-  TumorSynthLib/canvas.py
-  TumorSynthLib/catalog.py
-  TumorSynthLib/cli.py
-  TumorSynthLib/contrasts.py
+  TumorSynthLib/cli/__init__.py
+  TumorSynthLib/cli/arguments.py
+  TumorSynthLib/cli/commands.py
+  TumorSynthLib/cohorts/__init__.py
+  TumorSynthLib/cohorts/discovery.py
+  TumorSynthLib/cohorts/hosts.py
+  TumorSynthLib/cohorts/layouts.py
+  TumorSynthLib/cohorts/tumor_table.py
+  TumorSynthLib/cohorts/workers.py
+  TumorSynthLib/compute/__init__.py
+  TumorSynthLib/compute/devices.py
+  TumorSynthLib/compute/filters.py
+  TumorSynthLib/compute/noise.py
+  TumorSynthLib/compute/randomness.py
+  TumorSynthLib/compute/ranking.py
+  TumorSynthLib/compute/resampling.py
+  TumorSynthLib/compute/tensors.py
+  TumorSynthLib/compute/torchscript.py
   TumorSynthLib/dataset.py
   TumorSynthLib/demo.py
-  TumorSynthLib/devices.py
-  TumorSynthLib/discovery.py
-  TumorSynthLib/errors.py
-  TumorSynthLib/files.py
-  TumorSynthLib/fill.py
-  TumorSynthLib/filters.py
-  TumorSynthLib/grain.py
-  TumorSynthLib/ground.py
-  TumorSynthLib/growth.py
-  TumorSynthLib/hosts.py
-  TumorSynthLib/intensity.py
-  TumorSynthLib/labels.py
-  TumorSynthLib/layouts.py
-  TumorSynthLib/mass_effect.py
-  TumorSynthLib/method.py
-  TumorSynthLib/midline.py
-  TumorSynthLib/model.py
+  TumorSynthLib/domain/__init__.py
+  TumorSynthLib/domain/contrasts.py
+  TumorSynthLib/domain/errors.py
+  TumorSynthLib/domain/labels.py
+  TumorSynthLib/domain/tumor.py
+  TumorSynthLib/domain/versions.py
+  TumorSynthLib/domain/volume.py
+  TumorSynthLib/files/__init__.py
+  TumorSynthLib/files/atomic.py
+  TumorSynthLib/files/result_folder.py
+  TumorSynthLib/files/volumes.py
+  TumorSynthLib/methods/__init__.py
+  TumorSynthLib/methods/fade.py
+  TumorSynthLib/methods/mass_effect.py
+  TumorSynthLib/methods/method.py
+  TumorSynthLib/methods/paper/__init__.py
+  TumorSynthLib/methods/paper/method.py
+  TumorSynthLib/methods/paper/slices.py
+  TumorSynthLib/methods/volumetric/__init__.py
+  TumorSynthLib/methods/volumetric/method.py
+  TumorSynthLib/methods/volumetric/paint.py
+  TumorSynthLib/methods/volumetric/random_tumors.py
+  TumorSynthLib/methods/volumetric/shape.py
+  TumorSynthLib/models/__init__.py
+  TumorSynthLib/models/catalog.py
+  TumorSynthLib/models/model_file.py
   TumorSynthLib/monai_transform.py
-  TumorSynthLib/noise.py
-  TumorSynthLib/output.py
-  TumorSynthLib/paint.py
-  TumorSynthLib/paper.py
-  TumorSynthLib/passes.py
-  TumorSynthLib/plausibility.py
-  TumorSynthLib/preview.py
-  TumorSynthLib/randomness.py
-  TumorSynthLib/ranking.py
-  TumorSynthLib/resampling.py
-  TumorSynthLib/response.py
-  TumorSynthLib/result.py
-  TumorSynthLib/sampler.py
-  TumorSynthLib/scan.py
-  TumorSynthLib/shape.py
-  TumorSynthLib/slices.py
-  TumorSynthLib/storage.py
-  TumorSynthLib/synthesizer.py
-  TumorSynthLib/tensors.py
-  TumorSynthLib/tissue.py
-  TumorSynthLib/tumor.py
-  TumorSynthLib/tumor_table.py
-  TumorSynthLib/volume.py
-  TumorSynthLib/volumetric.py
-  TumorSynthLib/workers.py
+  TumorSynthLib/scans/__init__.py
+  TumorSynthLib/scans/anatomy.py
+  TumorSynthLib/scans/barriers.py
+  TumorSynthLib/scans/brain_mask.py
+  TumorSynthLib/scans/checks.py
+  TumorSynthLib/scans/intensity.py
+  TumorSynthLib/scans/medium.py
+  TumorSynthLib/scans/midline.py
+  TumorSynthLib/scans/scan.py
+  TumorSynthLib/scans/scanner_noise.py
+  TumorSynthLib/scans/scanner_sharpness.py
+  TumorSynthLib/scans/tissue.py
+  TumorSynthLib/synthesis/__init__.py
+  TumorSynthLib/synthesis/compositing.py
+  TumorSynthLib/synthesis/growth.py
+  TumorSynthLib/synthesis/missing_contrasts.py
+  TumorSynthLib/synthesis/preview.py
+  TumorSynthLib/synthesis/result.py
+  TumorSynthLib/synthesis/synthesizer.py
   TumorSynthSlicer/__init__.py
-  TumorSynthSlicer/circleList.py
-  TumorSynthSlicer/circles.py
-  TumorSynthSlicer/display.py
-  TumorSynthSlicer/growth.py
+  TumorSynthSlicer/circles/__init__.py
+  TumorSynthSlicer/circles/circleList.py
+  TumorSynthSlicer/circles/circles.py
+  TumorSynthSlicer/circles/spheres.py
   TumorSynthSlicer/logic.py
-  TumorSynthSlicer/lookup.py
-  TumorSynthSlicer/outline.py
-  TumorSynthSlicer/outputs.py
+  TumorSynthSlicer/nodes/__init__.py
+  TumorSynthSlicer/nodes/lookup.py
+  TumorSynthSlicer/nodes/scratch.py
+  TumorSynthSlicer/nodes/segmentations.py
+  TumorSynthSlicer/nodes/volumes.py
   TumorSynthSlicer/panel/__init__.py
   TumorSynthSlicer/panel/applicationLogic.py
   TumorSynthSlicer/panel/dependencies.py
@@ -74,15 +90,19 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthSlicer/panel/scanSection.py
   TumorSynthSlicer/panel/status.py
   TumorSynthSlicer/panel/tumorSection.py
-  TumorSynthSlicer/parameters.py
-  TumorSynthSlicer/records.py
-  TumorSynthSlicer/scratch.py
-  TumorSynthSlicer/segmentations.py
-  TumorSynthSlicer/spheres.py
-  TumorSynthSlicer/synthesis.py
-  TumorSynthSlicer/tasks.py
+  TumorSynthSlicer/results/__init__.py
+  TumorSynthSlicer/results/growth.py
+  TumorSynthSlicer/results/outputs.py
+  TumorSynthSlicer/state/__init__.py
+  TumorSynthSlicer/state/parameters.py
+  TumorSynthSlicer/state/records.py
+  TumorSynthSlicer/synthesis/__init__.py
+  TumorSynthSlicer/synthesis/synthesis.py
+  TumorSynthSlicer/synthesis/tasks.py
   TumorSynthSlicer/translation.py
-  TumorSynthSlicer/volumes.py
+  TumorSynthSlicer/views/__init__.py
+  TumorSynthSlicer/views/display.py
+  TumorSynthSlicer/views/outline.py
   TumorSynthSlicer/workspace.py
   )
 

@@ -77,7 +77,7 @@ class TumorSynthTest(ScriptedLoadableModuleTest):
         self.test_circlesBecomeATumorOfTheirVolume()
 
     def test_circlesBecomeATumorOfTheirVolume(self) -> None:
-        from TumorSynthLib.tumor import ball_volume_mm3
+        from TumorSynthLib.domain.tumor import ball_volume_mm3
 
         logic = slicer.util.getModuleLogic("TumorSynth")
         logic.installDependencies()

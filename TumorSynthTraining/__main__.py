@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from TumorSynthLib.arguments import Parser, add_model_options, at_least, run_command
-from TumorSynthLib.catalog import NETWORKS, shipped_models
-from TumorSynthLib.errors import TumorSynthError
-from TumorSynthLib.labels import SCHEMES
+from TumorSynthLib.cli.arguments import Parser, add_model_options, at_least, run_command
+from TumorSynthLib.domain.errors import TumorSynthError
+from TumorSynthLib.domain.labels import SCHEMES
+from TumorSynthLib.models.catalog import NETWORKS, shipped_models
 
 from .evaluation.segmentation.arms import ARMS, GENERATORS
 from .presets import SWITCHES, VGG_19, WIDTHS, Setup
@@ -125,7 +125,7 @@ def _train(args: argparse.Namespace) -> None:
 
     import torch
 
-    from TumorSynthLib.devices import choose_device
+    from TumorSynthLib.compute.devices import choose_device
 
     from .data.cache import open_split
     from .loop import Schedule, train
@@ -190,7 +190,7 @@ def _named_model(text: str) -> tuple[str, str]:
 
 
 def _segmentation(args: argparse.Namespace) -> None:
-    from TumorSynthLib.devices import choose_device
+    from TumorSynthLib.compute.devices import choose_device
 
     from .evaluation.segmentation.experiment import Experiment, Training
 

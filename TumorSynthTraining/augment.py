@@ -11,19 +11,19 @@ import torch
 from torch.utils.data import Dataset
 
 from TumorSynthLib import Result, Scan, TumorSynthError, Volume
-from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.cohorts.discovery import ScanFiles, find_scans
+from TumorSynthLib.cohorts.hosts import ScanCache
+from TumorSynthLib.cohorts.layouts import case_files
+from TumorSynthLib.compute.devices import choose_device, fast_dtype
+from TumorSynthLib.compute.randomness import fresh_stream, stream
+from TumorSynthLib.compute.ranking import regrid_labels
+from TumorSynthLib.compute.resampling import like, resample
 from TumorSynthLib.dataset import training_item
-from TumorSynthLib.devices import choose_device, fast_dtype
-from TumorSynthLib.discovery import ScanFiles, find_scans
-from TumorSynthLib.hosts import ScanCache
-from TumorSynthLib.labels import DEFAULT_SCHEME
-from TumorSynthLib.layouts import case_files
-from TumorSynthLib.model import Model
-from TumorSynthLib.randomness import fresh_stream, stream
-from TumorSynthLib.ranking import regrid_labels
-from TumorSynthLib.resampling import like, resample
-from TumorSynthLib.slices import GaussianScale, slice_by_slice, slice_grid
-from TumorSynthLib.storage import atomic, check_unused
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.labels import DEFAULT_SCHEME
+from TumorSynthLib.files.atomic import atomic, check_unused
+from TumorSynthLib.methods.paper.slices import GaussianScale, slice_by_slice, slice_grid
+from TumorSynthLib.models.model_file import Model
 
 from .data.prepare_case import labels_on
 from .data.semantic import deformed, from_unit_range, one_hot_classes, semantic_map

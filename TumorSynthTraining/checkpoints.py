@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from TumorSynthLib.errors import TumorSynthError, first_line
-from TumorSynthLib.storage import atomic
+from TumorSynthLib.domain.errors import TumorSynthError, first_line
+from TumorSynthLib.files.atomic import atomic
 
 CHECKPOINT_VERSION = 2
 

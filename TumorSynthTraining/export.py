@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from TumorSynthLib import __version__
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.errors import TumorSynthError
-from TumorSynthLib.intensity import NORMALIZATION
-from TumorSynthLib.labels import EDEMA, ENHANCING
-from TumorSynthLib.model import MANIFEST, MODEL_VERSION, Model, quiet_torchscript
-from TumorSynthLib.paint import host_traits
-from TumorSynthLib.storage import atomic
+from TumorSynthLib.compute.torchscript import quiet_torchscript
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.errors import TumorSynthError
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING
+from TumorSynthLib.domain.versions import NORMALIZATION, __version__
+from TumorSynthLib.files.atomic import atomic
+from TumorSynthLib.methods.volumetric.paint import host_traits
+from TumorSynthLib.models.model_file import MANIFEST, MODEL_VERSION, Model
 
 from .checkpoints import load_checkpoint
 from .data.cache import Case, open_split

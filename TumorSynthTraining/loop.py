@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from TumorSynthLib.errors import TumorSynthError
+from TumorSynthLib.domain.errors import TumorSynthError
 
 from .checkpoints import load_checkpoint, save_checkpoint
 from .data.cache import Case

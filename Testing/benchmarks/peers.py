@@ -5,7 +5,7 @@ from monai.networks.nets import SwinUNETR
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from TumorSynthLib.slices import SIZE
+from TumorSynthLib.methods.paper.slices import SIZE
 from TumorSynthTraining.methods import METHODS
 from TumorSynthTraining.presets import WIDTHS, Setup
 

@@ -27,13 +27,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, Volume
 from TumorSynthLib.batch import Batch
-from TumorSynthLib.catalog import NETWORKS
+from TumorSynthLib.cohorts.workers import in_parallel
+from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.demo import demo_scan_path
-from TumorSynthLib.files import write_volume
+from TumorSynthLib.domain.volume import RAS, bounding_box
+from TumorSynthLib.files.volumes import write_volume
+from TumorSynthLib.models.catalog import NETWORKS
 from TumorSynthLib.monai_transform import RandTumord
-from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.volume import RAS, bounding_box
-from TumorSynthLib.workers import in_parallel
 
 CENTER = (-28, 0, 22)
 BATCH_CASES = 40

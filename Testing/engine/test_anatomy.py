@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from TumorSynthLib import Scan, Tumor, Volume
-from TumorSynthLib.mass_effect import smallest_jacobian
+from TumorSynthLib.methods.mass_effect import smallest_jacobian
 from TumorSynthTraining.evaluation.anatomy import Atlas, anatomy_measures, mass_effect_measures
 from TumorSynthTraining.evaluation.patients import displaced_points
 from TumorSynthTraining.evaluation.realism import shape_makers

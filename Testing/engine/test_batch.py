@@ -13,8 +13,8 @@ from folders import contents
 from TumorSynthLib import TumorSynthError
 from TumorSynthLib.batch import Batch
 from TumorSynthLib.cli import main
-from TumorSynthLib.discovery import find_scans
-from TumorSynthLib.tumor_table import read_tumor_table
+from TumorSynthLib.cohorts.discovery import find_scans
+from TumorSynthLib.cohorts.tumor_table import read_tumor_table
 
 COUNT = 6
 

@@ -11,9 +11,9 @@ import SimpleITK as sitk
 from folders import contents
 from PIL import Image
 
-from TumorSynthLib.catalog import shipped_models
 from TumorSynthLib.cli import main
-from TumorSynthLib.files import read_volume
+from TumorSynthLib.files.volumes import read_volume
+from TumorSynthLib.models.catalog import shipped_models
 
 CIRCLES = ["--center", "-25", "10", "20", "--radii", "14", "9", "5"]
 

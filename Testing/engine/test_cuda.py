@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, Volume
-from TumorSynthLib.resampling import resample_volume
+from TumorSynthLib.compute.resampling import resample_volume
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 

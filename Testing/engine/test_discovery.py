@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.discovery import find_scans
+from TumorSynthLib.cohorts.discovery import find_scans
 
 ALL = ["flair", "t1", "t1c", "t2"]
 BRATS_2015 = [

@@ -10,8 +10,8 @@ import pytest
 
 from TumorSynthLib import Tumor
 from TumorSynthLib.cli import main
-from TumorSynthLib.files import read_volume
-from TumorSynthLib.output import read_settings
+from TumorSynthLib.files.result_folder import read_settings
+from TumorSynthLib.files.volumes import read_volume
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from TumorSynthLib import Volume
-from TumorSynthLib.filters import blur, smooth_noise
-from TumorSynthLib.labels import SCHEMES, decode_labels, encode_labels, labels_of, nested_regions
-from TumorSynthLib.noise import tabled_noise
-from TumorSynthLib.paint import opacity
-from TumorSynthLib.ranking import top, top_connected
-from TumorSynthLib.resampling import indices_in, resample
-from TumorSynthLib.volume import RAS, Grid
+from TumorSynthLib.compute.filters import blur, smooth_noise
+from TumorSynthLib.compute.noise import tabled_noise
+from TumorSynthLib.compute.ranking import top, top_connected
+from TumorSynthLib.compute.resampling import indices_in, resample
+from TumorSynthLib.domain.labels import SCHEMES, decode_labels, encode_labels, labels_of, nested_regions
+from TumorSynthLib.domain.volume import RAS, Grid
+from TumorSynthLib.methods.fade import opacity
 
 seeds = st.integers(0, 2**32)
 

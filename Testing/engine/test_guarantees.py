@@ -5,10 +5,10 @@ import pytest
 from scipy import ndimage
 
 from TumorSynthLib import Scan, Tumor, Volume
-from TumorSynthLib.discovery import find_scans
-from TumorSynthLib.labels import EDEMA, ENHANCING, NECROSIS, nested_regions
-from TumorSynthLib.tumor import ball_volume_mm3
-from TumorSynthLib.volume import bounding_box
+from TumorSynthLib.cohorts.discovery import find_scans
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS, nested_regions
+from TumorSynthLib.domain.tumor import ball_volume_mm3
+from TumorSynthLib.domain.volume import bounding_box
 from TumorSynthTraining.evaluation.patients import Patient
 from TumorSynthTraining.evaluation.shapes import connected_share, dice
 

@@ -7,9 +7,9 @@ import pytest
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
 from TumorSynthLib.cli import main
-from TumorSynthLib.files import read_volume
-from TumorSynthLib.labels import EDEMA, ENHANCING, NECROSIS
-from TumorSynthLib.resampling import resample_volume
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS
+from TumorSynthLib.files.volumes import read_volume
 
 TUMOR = Tumor((-28, 10, 22), (18, 12, 7))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from TumorSynthLib import Scan, Tumor, Volume
-from TumorSynthLib.response import BINS, as_scanned, relative_spectrum, response_of
+from TumorSynthLib.scans.scanner_sharpness import BINS, as_scanned, relative_spectrum, response_of
 
 
 @given(st.tuples(*[st.integers(6, 40)] * 3), st.integers(0, 4), st.integers(0, 1000))

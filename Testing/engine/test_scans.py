@@ -9,10 +9,10 @@ import pytest
 import SimpleITK as sitk
 
 from TumorSynthLib import Scan, TumorSynthError, Volume
-from TumorSynthLib.contrasts import contrast_named_by
-from TumorSynthLib.files import read_volume
-from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.tumor import ball_volume_mm3
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.contrasts import contrast_named_by
+from TumorSynthLib.domain.tumor import ball_volume_mm3
+from TumorSynthLib.files.volumes import read_volume
 from TumorSynthTraining.evaluation.shapes import dice
 
 # The contrast, its file, and the reference mask with the value above which it is brain.

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from TumorSynthLib import Scan, Tumor, TumorSynthError, Volume
-from TumorSynthLib.labels import CAVITY, EDEMA, encode_labels, nested_regions
-from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.tumor import ball_volume_mm3
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.labels import CAVITY, EDEMA, encode_labels, nested_regions
+from TumorSynthLib.domain.tumor import ball_volume_mm3
 from TumorSynthTraining.evaluation.shapes import dice
 
 LEFT = Tumor((-27, 5, 25), (18, 12, 7), seed=1)

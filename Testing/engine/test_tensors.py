@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from TumorSynthLib.tensors import CPU, fetched, store
+from TumorSynthLib.compute.tensors import CPU, fetched, store
 
 
 @given(

@@ -7,9 +7,9 @@ from core_scene import CENTER, RADII, voxels
 from scipy.spatial.transform import Rotation
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
-from TumorSynthLib.files import read_volume
-from TumorSynthSlicer.tasks import run
-from TumorSynthSlicer.volumes import ijkToWorld
+from TumorSynthLib.files.volumes import read_volume
+from TumorSynthSlicer.nodes.volumes import ijkToWorld
+from TumorSynthSlicer.synthesis.tasks import run
 
 
 @pytest.fixture

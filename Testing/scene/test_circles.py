@@ -3,8 +3,8 @@ import pytest
 from core_scene import CENTER, RADII, SliceView, handle
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.tumor import MAX_RADIUS_MM, MIN_RADIUS_MM
-from TumorSynthSlicer.circleList import Placement
+from TumorSynthLib.domain.tumor import MAX_RADIUS_MM, MIN_RADIUS_MM
+from TumorSynthSlicer.circles.circleList import Placement
 
 PIXEL_MM = 0.4
 

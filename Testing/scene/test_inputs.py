@@ -6,7 +6,7 @@ from core_scene import CENTER, RADII, ball, voxels
 from vtk.util.numpy_support import numpy_to_vtk
 
 from TumorSynthLib import TumorSynthError, Volume
-from TumorSynthSlicer.segmentations import readLabels, readMask
+from TumorSynthSlicer.nodes.segmentations import readLabels, readMask
 
 TINY = Volume(np.ones((2, 2, 2), np.uint8), np.eye(4))
 

@@ -10,9 +10,9 @@ import slicer
 from core_scene import CENTER, RADII, Application, voxels
 
 from TumorSynthLib import Tumor, TumorSynthError
-from TumorSynthLib.catalog import DEFAULT_MODEL, shipped_models
-from TumorSynthSlicer import records
+from TumorSynthLib.models.catalog import DEFAULT_MODEL, shipped_models
 from TumorSynthSlicer.logic import Logic
+from TumorSynthSlicer.state import records
 
 FORMAT_1 = Path(__file__).with_name("circles-format-1.mrk.json")
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from TumorSynthLib import Volume
-from TumorSynthLib.filters import blur
-from TumorSynthLib.grain import TILE, grain_tile
-from TumorSynthLib.labels import labels_of
-from TumorSynthLib.noise import drawn_noise
+from TumorSynthLib.compute.filters import blur
+from TumorSynthLib.compute.noise import drawn_noise
+from TumorSynthLib.domain.labels import labels_of
+from TumorSynthLib.scans.scanner_noise import TILE, grain_tile
 from TumorSynthTraining.evaluation import appearance
 from TumorSynthTraining.evaluation.shapes import shape_measures
 

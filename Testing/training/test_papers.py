@@ -12,10 +12,10 @@ from torch import nn
 from torch.utils.data import default_collate
 
 from TumorSynthLib import Synthesizer, TumorSynthError
-from TumorSynthLib.discovery import find_scans
-from TumorSynthLib.labels import nested_regions
-from TumorSynthLib.model import Model
-from TumorSynthLib.paper import grades
+from TumorSynthLib.cohorts.discovery import find_scans
+from TumorSynthLib.domain.labels import nested_regions
+from TumorSynthLib.methods.paper.method import grades
+from TumorSynthLib.models.model_file import Model
 from TumorSynthTraining.augment import AugmentedDataset
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.axial import images_at, masks_at, random_slice

@@ -12,7 +12,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from TumorSynthLib import Synthesizer, Tumor
-from TumorSynthLib.catalog import shipped_models
+from TumorSynthLib.models.catalog import shipped_models
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.cache import open_split
 from TumorSynthTraining.loop import Batches

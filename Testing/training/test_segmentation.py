@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from TumorSynthLib.catalog import shipped_models
+from TumorSynthLib.models.catalog import shipped_models
 from TumorSynthTraining.data.cache import Case, open_split
 from TumorSynthTraining.evaluation.segmentation.added import _host_of
 from TumorSynthTraining.evaluation.segmentation.scores import mean_dice, paired_gain, scores

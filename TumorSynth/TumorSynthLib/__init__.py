@@ -8,21 +8,27 @@ result.save("out")
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import TumorSynthError
-from .tumor import Tumor
+from .domain.errors import TumorSynthError
+from .domain.tumor import Tumor
+from .domain.versions import __version__
 
 if TYPE_CHECKING:
-    from .result import Result
-    from .scan import Scan
-    from .synthesizer import Synthesizer
-    from .volume import Volume
+    from .domain.volume import Volume
+    from .scans.scan import Scan
+    from .synthesis.result import Result
+    from .synthesis.synthesizer import Synthesizer
 
-__version__ = "0.3.0"
-__all__ = ["Result", "Scan", "Synthesizer", "Tumor", "TumorSynthError", "Volume"]
+__all__ = ["Result", "Scan", "Synthesizer", "Tumor", "TumorSynthError", "Volume", "__version__"]
+_LAZY = {
+    "Result": "synthesis.result",
+    "Scan": "scans.scan",
+    "Synthesizer": "synthesis.synthesizer",
+    "Volume": "domain.volume",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Slicer imports every module at start-up and `--help` must be quick, so torch loads on first use.
-    if name in __all__:
-        return getattr(import_module(f".{name.lower()}", __name__), name)
+    if name in _LAZY:
+        return getattr(import_module(f".{_LAZY[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,22 +9,22 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from . import layouts
-from .contrasts import CONTRASTS
-from .discovery import BATCH_FILE, ScanFiles
-from .errors import TumorSynthError, first_line
-from .hosts import ScanCache, find_hosts
-from .labels import DEFAULT_SCHEME, scheme_table
-from .output import read_record
-from .preview import thumbnail
-from .randomness import stream
-from .result import Result
-from .scan import Scan
-from .storage import PARTIAL_SUFFIX, WriteError, atomic, check_unused, scratch_folder
-from .synthesizer import Synthesizer
-from .tumor import MAX_MASS_EFFECT, checked_factor, checked_seed
-from .tumor_table import read_tumor_table
-from .workers import in_parallel
+from .cohorts import layouts
+from .cohorts.discovery import BATCH_FILE, ScanFiles
+from .cohorts.hosts import ScanCache, find_hosts
+from .cohorts.tumor_table import read_tumor_table
+from .cohorts.workers import in_parallel
+from .compute.randomness import stream
+from .domain.contrasts import CONTRASTS
+from .domain.errors import TumorSynthError, first_line
+from .domain.labels import DEFAULT_SCHEME, scheme_table
+from .domain.tumor import MAX_MASS_EFFECT, checked_factor, checked_seed
+from .files.atomic import PARTIAL_SUFFIX, WriteError, atomic, check_unused, scratch_folder
+from .files.result_folder import read_record
+from .scans.scan import Scan
+from .synthesis.preview import thumbnail
+from .synthesis.result import Result
+from .synthesis.synthesizer import Synthesizer
 
 BATCH_VERSION = 1
 MAX_CASES = 1_000_000
@@ -129,7 +129,7 @@ class Batch:
         host, name, files = self._host(index), layouts.case_name(index), self._files(index)
         if index < layouts.SHEET_CASES:
             with atomic(layouts.thumbnail_path(self.out, index)) as path:
-                thumbnail(result, name).save(path, compress_level=1)
+                thumbnail(result.volumes, result.labels, result.scan.anatomy, name).save(path, compress_level=1)
         with scratch_folder(self.out) as scratch:
             staged = {role: scratch / name / path.name for role, path in files.items()}
             (scratch / name).mkdir()

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from .catalog import DEFAULT_MODEL
-from .hosts import ScanCache, find_hosts
-from .randomness import fresh_stream
-from .result import Result
-from .scan import Scan
-from .synthesizer import Synthesizer
-from .tensors import to_tensor
+from .cohorts.hosts import ScanCache, find_hosts
+from .compute.randomness import fresh_stream
+from .compute.tensors import to_tensor
+from .models.catalog import DEFAULT_MODEL
+from .scans.scan import Scan
+from .synthesis.result import Result
+from .synthesis.synthesizer import Synthesizer
 
 
 class TumorDataset(Dataset[dict[str, Any]]):

@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from .errors import TumorSynthError
-from .tumor import Tumor
+from .domain.errors import TumorSynthError
+from .domain.tumor import Tumor
 
 DEMO_TUMOR = Tumor(center=(-28, 12, 24), radii=(26, 17, 11), seed=1)
 

@@ -9,14 +9,14 @@ import torch
 from monai.data import MetaTensor
 from monai.transforms import RandomizableTrait, Transform
 
-from .catalog import DEFAULT_MODEL
+from .cohorts.hosts import ScanCache
+from .compute.tensors import to_array
 from .dataset import stacked, with_fresh_tumor
-from .errors import TumorSynthError
-from .hosts import ScanCache
-from .scan import Scan
-from .synthesizer import Synthesizer
-from .tensors import to_array
-from .volume import Volume, fingerprint
+from .domain.errors import TumorSynthError
+from .domain.volume import Volume, fingerprint
+from .models.catalog import DEFAULT_MODEL
+from .scans.scan import Scan
+from .synthesis.synthesizer import Synthesizer
 
 
 class RandTumord(Transform, RandomizableTrait):

@@ -10,11 +10,11 @@ import slicer
 
 from TumorSynthLib import Tumor, TumorSynthError, Volume
 
-from .circles import Circles, newSeed
-from .growth import Series
-from .outputs import Output, addOutput
-from .synthesis import Request
-from .tasks import Step, Task, run
+from .circles.circles import Circles, newSeed
+from .results.growth import Series
+from .results.outputs import Output, addOutput
+from .synthesis.synthesis import Request
+from .synthesis.tasks import Step, Task, run
 from .translation import tr as _
 from .workspace import Workspace
 

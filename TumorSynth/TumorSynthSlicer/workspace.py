@@ -11,18 +11,18 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 from TumorSynthLib import Tumor, TumorSynthError
-from TumorSynthLib.catalog import shipped_models
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.tumor import PRESETS
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.tumor import PRESETS
+from TumorSynthLib.models.catalog import shipped_models
 
-from .circleList import CircleList
-from .circles import Circles, newSeed
-from .display import Display
-from .parameters import SCAN_ROLES, Parameters, plainlyNamedVolumes
-from .records import Settings
-from .segmentations import addTumorSegments
-from .synthesis import Request, Synthesis
+from .circles.circleList import CircleList
+from .circles.circles import Circles, newSeed
+from .nodes.segmentations import addTumorSegments
+from .state.parameters import SCAN_ROLES, Parameters, plainlyNamedVolumes
+from .state.records import Settings
+from .synthesis.synthesis import Request, Synthesis
 from .translation import tr as _
+from .views.display import Display
 
 _SEGMENTATION, _VOLUME = "vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode"
 ROLE_CLASSES = {

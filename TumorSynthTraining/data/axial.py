@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.errors import TumorSynthError
-from TumorSynthLib.slices import SAMPLE, GaussianScale, central_slices, slice_grid
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.errors import TumorSynthError
+from TumorSynthLib.methods.paper.slices import SAMPLE, GaussianScale, central_slices, slice_grid
 
 from .cache import Case
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from TumorSynthLib.errors import TumorSynthError
-from TumorSynthLib.intensity import NORMALIZATION
-from TumorSynthLib.resampling import resample
-from TumorSynthLib.storage import atomic
-from TumorSynthLib.volume import Grid
+from TumorSynthLib.compute.resampling import resample
+from TumorSynthLib.domain.errors import TumorSynthError
+from TumorSynthLib.domain.versions import NORMALIZATION
+from TumorSynthLib.domain.volume import Grid
+from TumorSynthLib.files.atomic import atomic
 
 CACHE_VERSION = 1
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from TumorSynthLib.anatomy import Anatomy
-from TumorSynthLib.filters import blur, blur_within
-from TumorSynthLib.tensors import to_array
+from TumorSynthLib.compute.filters import blur, blur_within
+from TumorSynthLib.compute.tensors import to_array
+from TumorSynthLib.scans.anatomy import Anatomy
 
 
 @dataclass(frozen=True)

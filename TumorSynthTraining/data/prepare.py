@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from TumorSynthLib.discovery import ScanFiles, find_scans
-from TumorSynthLib.errors import TumorSynthError
-from TumorSynthLib.labels import decode_labels
+from TumorSynthLib.cohorts.discovery import ScanFiles, find_scans
+from TumorSynthLib.domain.errors import TumorSynthError
+from TumorSynthLib.domain.labels import decode_labels
 
 from .cache import some_patients
 from .prepare_case import prepare_labels, prepare_scan

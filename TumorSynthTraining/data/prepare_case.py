@@ -8,13 +8,13 @@ import torch
 from scipy import ndimage
 
 from TumorSynthLib import Scan, TumorSynthError, Volume
-from TumorSynthLib.ground import ground_map
-from TumorSynthLib.labels import labels_of, nested_regions
-from TumorSynthLib.paint import one_hot
-from TumorSynthLib.resampling import resample, resample_volume
-from TumorSynthLib.sampler import BrainFrame
-from TumorSynthLib.tumor import ball_radius_mm
-from TumorSynthLib.volume import Grid, bounding_box
+from TumorSynthLib.compute.resampling import resample, resample_volume
+from TumorSynthLib.domain.labels import labels_of, nested_regions
+from TumorSynthLib.domain.tumor import ball_radius_mm
+from TumorSynthLib.domain.volume import Grid, bounding_box
+from TumorSynthLib.methods.volumetric.paint import one_hot
+from TumorSynthLib.methods.volumetric.random_tumors import BrainFrame
+from TumorSynthLib.scans.barriers import ground_map
 
 from .cache import write_case
 from .mirror import Mirror, fill_gaps, without_halo

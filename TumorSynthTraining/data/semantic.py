@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from TumorSynthLib.filters import smooth_noise
-from TumorSynthLib.labels import CAVITY, EDEMA, ENHANCING, NECROSIS, NON_ENHANCING
-from TumorSynthLib.noise import tabled_noise
-from TumorSynthLib.slices import HIGHEST, LOWEST
-from TumorSynthLib.volume import RAS, Grid, bounding_box
+from TumorSynthLib.compute.filters import smooth_noise
+from TumorSynthLib.compute.noise import tabled_noise
+from TumorSynthLib.domain.labels import CAVITY, EDEMA, ENHANCING, NECROSIS, NON_ENHANCING
+from TumorSynthLib.domain.volume import RAS, Grid, bounding_box
+from TumorSynthLib.methods.paper.slices import HIGHEST, LOWEST
 
 CLASSES = 6
 _BRAIN = 5

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, Volume
-from TumorSynthLib.files import read_volume
-from TumorSynthLib.labels import EDEMA
-from TumorSynthLib.mass_effect import smallest_jacobian
-from TumorSynthLib.tensors import to_tensor
-from TumorSynthLib.tumor import ball_radius_mm
+from TumorSynthLib.compute.tensors import to_tensor
+from TumorSynthLib.domain.labels import EDEMA
+from TumorSynthLib.domain.tumor import ball_radius_mm
+from TumorSynthLib.files.volumes import read_volume
+from TumorSynthLib.methods.mass_effect import smallest_jacobian
 
 from .patients import displaced_points
 

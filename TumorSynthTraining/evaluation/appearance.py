@@ -12,8 +12,8 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from TumorSynthLib.filters import blur, high_pass
-from TumorSynthLib.labels import EDEMA, ENHANCING, NECROSIS
+from TumorSynthLib.compute.filters import blur, high_pass
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS
 
 PERIODS = (2, 4, 8)
 PATCH, PATCHES = 7, 200

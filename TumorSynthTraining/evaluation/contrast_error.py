@@ -3,10 +3,10 @@
 import numpy as np
 
 from TumorSynthLib import Scan, Synthesizer
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.fill import ESTIMATED_MEDIAN
-from TumorSynthLib.filters import blur
-from TumorSynthLib.resampling import resample_volume
+from TumorSynthLib.compute.filters import blur
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.synthesis.missing_contrasts import ESTIMATED_MEDIAN
 
 from ..data.cache import Case
 

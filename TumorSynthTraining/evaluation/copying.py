@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from TumorSynthLib import Scan, Volume
-from TumorSynthLib.filters import high_pass
-from TumorSynthLib.ranking import trimmed
-from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.volume import Grid
+from TumorSynthLib.compute.filters import high_pass
+from TumorSynthLib.compute.ranking import trimmed
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.volume import Grid
 
 from ..data.cache import Case
 from .patients import normalized

@@ -13,13 +13,13 @@ from monai.metrics import FIDMetric
 from scipy.linalg import LinAlgWarning
 
 from TumorSynthLib import Scan, Synthesizer, TumorSynthError, Volume
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.devices import fast_dtype
-from TumorSynthLib.errors import first_line
-from TumorSynthLib.model import Model
-from TumorSynthLib.resampling import resample
-from TumorSynthLib.slices import GaussianScale, slice_grid
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.compute.devices import fast_dtype
+from TumorSynthLib.compute.resampling import resample
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.errors import first_line
+from TumorSynthLib.methods.paper.slices import GaussianScale, slice_grid
+from TumorSynthLib.models.model_file import Model
 
 from ..augment import AUGMENTING_METHODS, Augmenter
 from ..data.axial import images_at, marked_slices, masks_at

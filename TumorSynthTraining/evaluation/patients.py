@@ -7,9 +7,9 @@ import torch
 from scipy import ndimage
 
 from TumorSynthLib import Scan, Volume
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.volume import Grid
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.volume import Grid
 
 from ..data.mirror import Mirror
 from ..data.prepare_case import labels_on

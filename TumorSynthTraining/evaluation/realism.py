@@ -12,12 +12,12 @@ from scipy import ndimage
 from tqdm import tqdm
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError, Volume
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.discovery import find_scans
-from TumorSynthLib.preview import PLANES, gray_tile, plane_grid, sheet, tumor_center, with_labels
-from TumorSynthLib.resampling import resample, resample_volume
-from TumorSynthLib.storage import atomic, check_unused
-from TumorSynthLib.volume import bounding_box
+from TumorSynthLib.cohorts.discovery import find_scans
+from TumorSynthLib.compute.resampling import resample, resample_volume
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.volume import bounding_box
+from TumorSynthLib.files.atomic import atomic, check_unused
+from TumorSynthLib.synthesis.preview import PLANES, gray_tile, plane_grid, sheet, tumor_center, with_labels
 
 from ..data.cache import open_split
 from . import appearance

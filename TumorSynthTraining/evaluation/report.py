@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.domain.contrasts import CONTRASTS
 
 from .appearance import PERIODS, classifier_auc
 from .markdown import as_text, table

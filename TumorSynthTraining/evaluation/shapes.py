@@ -4,13 +4,13 @@ import numpy as np
 from scipy import ndimage
 
 from TumorSynthLib import Scan, Tumor, Volume
-from TumorSynthLib.filters import smooth_noise
-from TumorSynthLib.labels import labels_of, nested_regions
-from TumorSynthLib.noise import drawn_noise
-from TumorSynthLib.randomness import stream
-from TumorSynthLib.ranking import largest_piece, top, trimmed
-from TumorSynthLib.resampling import resample
-from TumorSynthLib.tumor import ball_radius_mm, ball_volume_mm3
+from TumorSynthLib.compute.filters import smooth_noise
+from TumorSynthLib.compute.noise import drawn_noise
+from TumorSynthLib.compute.randomness import stream
+from TumorSynthLib.compute.ranking import largest_piece, top, trimmed
+from TumorSynthLib.compute.resampling import resample
+from TumorSynthLib.domain.labels import labels_of, nested_regions
+from TumorSynthLib.domain.tumor import ball_radius_mm, ball_volume_mm3
 
 # The 25th and 75th percentiles among 134 BraTS label maps.
 REAL_QUARTILES = {

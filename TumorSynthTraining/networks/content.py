@@ -5,9 +5,9 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from TumorSynthLib.errors import TumorSynthError, first_line
-from TumorSynthLib.slices import HIGHEST, LOWEST
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.domain.errors import TumorSynthError, first_line
+from TumorSynthLib.methods.paper.slices import HIGHEST, LOWEST
 
 _IMAGENET_MEAN, _IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

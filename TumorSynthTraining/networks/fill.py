@@ -7,7 +7,7 @@ from .blocks import UNet, activate, conv, upsample
 
 
 class FillNetwork(nn.Module):
-    """Takes `TumorSynthLib.fill.fill_input` and which contrasts are given. Returns all four, normalized."""
+    """Takes the engine's `fill_input` and which contrasts are given. Returns all four, normalized."""
 
     def __init__(self, width: int = 16) -> None:
         super().__init__()

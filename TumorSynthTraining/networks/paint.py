@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from TumorSynthLib.paint import NOISE_CHANNELS
+from TumorSynthLib.methods.volumetric.paint import NOISE_CHANNELS
 
 from .blocks import SLOPE, UNet, activate, conv, upsample
 
@@ -13,7 +13,7 @@ from .blocks import SLOPE, UNet, activate, conv, upsample
 class PaintNetwork(nn.Module):
     """Predicts the departure from the flat fill, and how much of the host's grain to lay over it.
 
-    Takes `TumorSynthLib.paint.paint_inputs`. Returns `TumorSynthLib.paint.painted`'s eight channels.
+    Takes the engine's `paint_inputs`. Returns the eight channels that its `painted` reads.
     All but three layers run at 2 mm or coarser.
     """
 

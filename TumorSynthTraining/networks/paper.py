@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.contrasts import CONTRASTS
+from TumorSynthLib.domain.contrasts import CONTRASTS
 
 
 def cir(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

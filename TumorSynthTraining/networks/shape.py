@@ -14,7 +14,7 @@ _START = (0.03, 0.02, 0.05, 0.14, 0.07, 0.08, 0.26, 0.30, 0.08, 0.8, 0.15, 0.05,
 class ShapeNetwork(nn.Module):
     """Bends a cone that falls from the center, and sets locally how much noise and tissue shape it.
 
-    Takes `TumorSynthLib.shape.shape_inputs`. Returns the ten channels of `TumorSynthLib.shape.detailed`.
+    Takes the engine's `shape_inputs`. Returns the ten channels that its `detailed` reads.
     """
 
     def __init__(self, width: int = 16) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from TumorSynthLib.fill import STRIDE, fill_input, surroundings
-from TumorSynthLib.resampling import resample
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.compute.resampling import resample
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.synthesis.missing_contrasts import STRIDE, fill_input, surroundings
 
 from ..data.cache import Case
 from ..networks.fill import FillNetwork

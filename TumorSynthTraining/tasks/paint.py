@@ -8,14 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.filters import blur, blur_each, high_pass
-from TumorSynthLib.grain import MIN_NOISE, TILE
-from TumorSynthLib.labels import nested_regions
-from TumorSynthLib.noise import tabled_noise
-from TumorSynthLib.paint import NOISE_CHANNELS, one_hot, opacity, paint_inputs, paint_noise, painted
-from TumorSynthLib.response import BINS, relative_spectrum, response_of
-from TumorSynthLib.tensors import channels_last
-from TumorSynthLib.volume import Grid
+from TumorSynthLib.compute.filters import blur, blur_each, high_pass
+from TumorSynthLib.compute.noise import tabled_noise
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.domain.labels import nested_regions
+from TumorSynthLib.domain.volume import Grid
+from TumorSynthLib.methods.fade import opacity
+from TumorSynthLib.methods.volumetric.paint import NOISE_CHANNELS, one_hot, paint_inputs, paint_noise, painted
+from TumorSynthLib.scans.scanner_noise import MIN_NOISE, TILE
+from TumorSynthLib.scans.scanner_sharpness import BINS, relative_spectrum, response_of
 
 from ..data.cache import Case
 from ..networks.paint import PaintNetwork, TwoScales

@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.labels import nested_regions
-from TumorSynthLib.paper import balls, grades
-from TumorSynthLib.slices import SIZE
-from TumorSynthLib.tensors import channels_last
-from TumorSynthLib.volume import RAS
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.domain.labels import nested_regions
+from TumorSynthLib.domain.volume import RAS
+from TumorSynthLib.methods.paper.method import balls, grades
+from TumorSynthLib.methods.paper.slices import SIZE
 
 from ..data.axial import images_at, masks_at, random_slice
 from ..data.cache import Case

@@ -9,12 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.filters import smooth_noise
-from TumorSynthLib.ground import BLOCKED, is_open
-from TumorSynthLib.labels import nested_regions
-from TumorSynthLib.noise import tabled_noise
-from TumorSynthLib.resampling import resample
-from TumorSynthLib.shape import (
+from TumorSynthLib.compute.filters import smooth_noise
+from TumorSynthLib.compute.noise import tabled_noise
+from TumorSynthLib.compute.resampling import resample
+from TumorSynthLib.compute.tensors import channels_last, to_tensor
+from TumorSynthLib.domain.labels import nested_regions
+from TumorSynthLib.domain.volume import RAS
+from TumorSynthLib.methods.volumetric.shape import (
     CELLS,
     ROUGHNESS_MM,
     detailed,
@@ -24,9 +25,8 @@ from TumorSynthLib.shape import (
     shape_grid,
     shape_inputs,
 )
-from TumorSynthLib.tensors import channels_last, to_tensor
-from TumorSynthLib.tissue import CSF_BELOW, WHITE_ABOVE
-from TumorSynthLib.volume import RAS
+from TumorSynthLib.scans.barriers import BLOCKED, is_open
+from TumorSynthLib.scans.tissue import CSF_BELOW, WHITE_ABOVE
 
 from ..data.cache import Case
 from ..networks.shape import ShapeNetwork
@@ -125,7 +125,7 @@ class ShapeTask(Task):
 
 
 def _soft_top(field: torch.Tensor, counts: torch.Tensor, within: torch.Tensor) -> torch.Tensor:
-    """`TumorSynthLib.ranking.top` for a batch, with an edge soft enough for gradients."""
+    """`TumorSynthLib.compute.ranking.top` for a batch, with an edge soft enough for gradients."""
     with torch.no_grad():
         cuts = []
         for values, inside, count in zip(field, within > 0.5, counts, strict=True):

@@ -12,8 +12,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from TumorSynthLib.devices import fast_dtype
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.compute.devices import fast_dtype
+from TumorSynthLib.compute.tensors import channels_last
 
 from ..data.cache import Case
 from ..presets import Setup

@@ -6,7 +6,7 @@ Matching these directly gets the amount of texture right long before a discrimin
 import torch
 import torch.nn.functional as F
 
-from TumorSynthLib.filters import blur
+from TumorSynthLib.compute.filters import blur
 
 _FLOOR = 2e-3
 

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.slices import SIZE
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.methods.paper.slices import SIZE
 
 from ..data.axial import images_at, masks_at, random_slice
 from ..data.cache import Case

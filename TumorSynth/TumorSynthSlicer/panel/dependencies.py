@@ -9,7 +9,7 @@ import slicer.packaging
 from slicer.i18n import tr as _
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.errors import first_line
+from TumorSynthLib.domain.errors import first_line
 
 RESOURCES = Path(__file__).parents[2] / "Resources"
 TORCH_VERSION = ">=2.2"

@@ -12,9 +12,9 @@ from slicer.util import VTKObservationMixin
 from TumorSynthLib import TumorSynthError
 
 from ..logic import modelDiffersMessage
-from ..parameters import isInputVolume
-from ..synthesis import Request
-from ..tasks import Task
+from ..state.parameters import isInputVolume
+from ..synthesis.synthesis import Request
+from ..synthesis.tasks import Task
 from .applicationLogic import ApplicationLogic
 from .dependencies import ensureEngine
 from .resultSection import ResultSection

@@ -9,11 +9,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.contrasts import CONTRAST_TITLES
+from TumorSynthLib.domain.contrasts import CONTRAST_TITLES
 
 from ..logic import Logic
-from ..outputs import Output
-from ..tasks import Task
+from ..results.outputs import Output
+from ..synthesis.tasks import Task
 from .scanSection import Connect
 
 # Takes a task, and a function that turns its value into the message to show.

@@ -8,7 +8,7 @@ from typing import Any
 
 import qt
 
-from ..tasks import Step, Task
+from ..synthesis.tasks import Step, Task
 
 # PythonQt holds the GIL while Qt is idle, so the worker only runs while the timer waits for it.
 _WAIT_S = 0.015

@@ -8,8 +8,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from TumorSynthLib.catalog import shipped_models
-from TumorSynthLib.tumor import MAX_MASS_EFFECT
+from TumorSynthLib.domain.tumor import MAX_MASS_EFFECT
+from TumorSynthLib.models.catalog import shipped_models
 
 from ..workspace import ROLE_CLASSES
 from .applicationLogic import ApplicationLogic

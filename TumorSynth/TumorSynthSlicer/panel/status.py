@@ -6,9 +6,9 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.errors import first_line
+from TumorSynthLib.domain.errors import first_line
 
-from ..tasks import Step
+from ..synthesis.tasks import Step
 
 _ERROR_STYLE = "background: #fde3e1; color: #8a1c14; padding: 5px; border-radius: 3px"
 

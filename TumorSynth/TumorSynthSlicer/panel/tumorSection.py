@@ -7,12 +7,12 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from TumorSynthLib.tumor import MAX_PROMINENCE, MAX_RADIUS_MM, PRESETS, ball_volume_mm3
+from TumorSynthLib.domain.tumor import MAX_PROMINENCE, MAX_RADIUS_MM, PRESETS, ball_volume_mm3
 
-from ..circleList import Placement
-from ..circles import HANDLES, Circles, newSeed
+from ..circles.circleList import Placement
+from ..circles.circles import HANDLES, Circles, newSeed
 from ..logic import Logic
-from ..segmentations import COLORS, NESTED_LABELS
+from ..nodes.segmentations import COLORS, NESTED_LABELS
 from .scanSection import Connect
 
 

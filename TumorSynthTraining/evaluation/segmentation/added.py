@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from TumorSynthLib import Scan, Synthesizer, Volume
-from TumorSynthLib.contrasts import CONTRASTS
-from TumorSynthLib.paint import opacity
-from TumorSynthLib.randomness import stream
+from TumorSynthLib.compute.randomness import stream
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.methods.fade import opacity
 
 from ...augment import AUGMENTING_METHODS, Augmenter
 from ...data.cache import Case

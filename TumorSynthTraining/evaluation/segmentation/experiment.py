@@ -17,10 +17,10 @@ import torch
 from tqdm import tqdm
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.discovery import ScanFiles
-from TumorSynthLib.model import Model
-from TumorSynthLib.output import read_record
-from TumorSynthLib.storage import atomic, check_unused
+from TumorSynthLib.cohorts.discovery import ScanFiles
+from TumorSynthLib.files.atomic import atomic, check_unused
+from TumorSynthLib.files.result_folder import read_record
+from TumorSynthLib.models.model_file import Model
 
 from ...augment import complete_scans
 from ...data.cache import Case, open_split, some_patients

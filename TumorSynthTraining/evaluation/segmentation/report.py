@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from TumorSynthLib.storage import atomic
+from TumorSynthLib.files.atomic import atomic
 
 from ..markdown import as_text, table
 from .arms import ARMS, baseline_of

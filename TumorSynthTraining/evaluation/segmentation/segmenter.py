@@ -7,8 +7,8 @@ from monai.losses import DiceLoss
 from monai.networks.nets import UNet
 from torch import nn
 
-from TumorSynthLib.labels import EDEMA, ENHANCING
-from TumorSynthLib.tensors import channels_last
+from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING
 
 from ...data.cache import Case
 from ...presets import Setup

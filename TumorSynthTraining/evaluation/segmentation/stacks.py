@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from TumorSynthLib import Result
-from TumorSynthLib.ranking import trimmed
-from TumorSynthLib.resampling import resample_volume
-from TumorSynthLib.volume import RAS, bounding_box
+from TumorSynthLib.compute.ranking import trimmed
+from TumorSynthLib.compute.resampling import resample_volume
+from TumorSynthLib.domain.volume import RAS, bounding_box
 
 from ...data.cache import Case, write_case
 from ...data.prepare_case import labels_on

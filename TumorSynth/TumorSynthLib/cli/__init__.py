@@ -1,0 +1,5 @@
+"""The `tumorsynth` command."""
+
+from .commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,1 @@
+"""Folders of scans that are read, and data sets that are written."""

@@ -1,0 +1,48 @@
+"""Scans that serve many cases: found once, and kept prepared while they are in use."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+
+from ..domain.errors import TumorSynthError
+from ..scans.scan import Scan
+from .discovery import ScanFiles, find_scans
+
+
+def find_hosts(root: str | os.PathLike[str]) -> list[ScanFiles]:
+    hosts = [scan for scan in find_scans(root) if scan.contrasts]
+    if not hosts:
+        raise TumorSynthError(f"{root} holds label maps but no scans.")
+    return hosts
+
+
+class ScanCache:
+    """The most recently used scans. Threads that want the same one wait for a single preparation."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._lock = threading.Lock()
+        self._scans: OrderedDict[Hashable, Future[Scan]] = OrderedDict()
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return ScanCache, (self._size,)  # Another process starts with an empty one.
+
+    def clear(self) -> None:
+        with self._lock:
+            self._scans.clear()
+
+    def get(self, key: Hashable, prepare: Callable[[], Scan]) -> Scan:
+        mine: Future[Scan] = Future()
+        with self._lock:
+            entry = self._scans.setdefault(key, mine)
+            self._scans.move_to_end(key)
+            if len(self._scans) > self._size:
+                self._scans.popitem(last=False)
+        if entry is mine:
+            try:
+                mine.set_result(prepare())
+            except BaseException as error:  # Kept, so that a bad host is not read again for each of its cases.
+                mine.set_exception(error)
+        return entry.result()

@@ -1,0 +1,70 @@
+"""Runs one function over many numbers, on this computer's threads or on a Dask cluster."""
+
+import copy
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+import torch
+
+from ..domain.errors import TumorSynthError, first_line
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+Submit = Callable[[int], Future[Any]]
+
+
+def in_parallel(
+    function: Callable[[Job, int], Answer],
+    job: Job,
+    numbers: list[int],
+    workers: int | None,
+    scheduler: str | None,
+) -> Iterator[Answer]:
+    """Yields answers as they come. Few tasks are queued at once, so memory does not grow with their number."""
+    place = _threads(function, job, workers) if scheduler is None else _cluster(function, job, scheduler)
+    with place as (submit, width):
+        waiting = iter(numbers)
+        running = {submit(number) for number in islice(waiting, width)}
+        while running:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            answers = [future.result() for future in done]
+            running |= {submit(number) for number in islice(waiting, len(done))}
+            yield from answers
+
+
+def _on_one_core(function: Callable[[Job, int], Answer], job: Job, number: int) -> Answer:
+    # A sum's rounding depends on how many threads share it. With one, results are the same for any workers.
+    torch.set_num_threads(1)
+    return function(job, number)
+
+
+@contextmanager
+def _threads(function: Callable[[Job, int], Any], job: Job, workers: int | None) -> Iterator[tuple[Submit, int]]:
+    workers, threads = workers or min(os.cpu_count() or 1, 8), torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(workers) as pool:
+            yield lambda number: pool.submit(_on_one_core, function, job, number), workers
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def _cluster(function: Callable[[Job, int], Any], job: Job, scheduler: str) -> Iterator[tuple[Submit, int]]:
+    try:
+        from distributed import Client
+
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except ImportError as error:
+        raise TumorSynthError("A scheduler needs Dask; install TumorSynth's dask extra.") from error
+    except (OSError, ValueError) as error:
+        raise TumorSynthError(f"Cannot reach the Dask scheduler {scheduler}: {first_line(error)}") from error
+    with client:
+        executor = client.get_executor(pure=False)
+        # Sent once, as a task's result: unlike scattered data, that is made again if its worker dies.
+        shared = client.submit(copy.copy, job, pure=False)
+        width = 2 * max(sum(client.nthreads().values()), 1)
+        yield lambda number: executor.submit(_on_one_core, function, shared, number), width

@@ -1,0 +1,1 @@
+"""Numerical tools on tensors, which know nothing of scans or models."""

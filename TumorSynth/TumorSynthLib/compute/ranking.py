@@ -1,0 +1,64 @@
+"""Regions of an exact size: the top-ranked voxels of a field."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from ..domain.labels import labels_of, nested_regions
+from ..domain.volume import Grid, Volume, bounding_box
+from .resampling import resample
+from .tensors import to_array, to_tensor
+
+
+def top(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
+    """The `count` highest voxels of `within`, or all of them if it has no more."""
+    values = field[within]
+    if count >= len(values):
+        return within.copy()
+    if count <= 0:
+        return np.zeros_like(within)
+    cut = np.partition(values, -count)[-count]
+    chosen = within & (field > cut)
+    chosen.flat[np.flatnonzero(within & (field == cut))[: count - np.count_nonzero(chosen)]] = True
+    return chosen
+
+
+def largest_piece(mask: np.ndarray) -> np.ndarray:
+    """The largest set of the mask's voxels that touch by their faces."""
+    parts, found = ndimage.label(mask)
+    return mask if found <= 1 else parts == np.bincount(parts[mask]).argmax()
+
+
+def top_connected(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
+    """`top` in one piece: islands are struck out, and the largest piece grows by as much."""
+    region = top(field, count, within)
+    for attempt in range(1, 5):
+        main = largest_piece(region)
+        if np.count_nonzero(main) >= min(0.995 * count, int(region.sum())):
+            break
+        # Later tries also confine the growth, which would otherwise keep seeding new islands.
+        near = ndimage.maximum_filter(main, 15 - 3 * attempt)
+        allowed = within & near & (main | ~region)
+        if np.count_nonzero(allowed) < count:
+            allowed = within & (main | ~region)
+        if np.count_nonzero(allowed) < count:
+            break
+        within, region = allowed, top(field, count, allowed)
+    return region
+
+
+def regrid_labels(labels: Volume, target: Grid, allowed: torch.Tensor) -> np.ndarray:
+    """A canonical label map on `target`, within `allowed`, each region as near to its volume as can be."""
+    if target.shares_lattice(labels.grid):
+        return to_array(resample(to_tensor(labels.array, np.uint8), labels.grid, target) * allowed)
+    shares = to_array(resample(to_tensor(nested_regions(labels.array)), labels.grid, target))
+    within, regions = to_array(allowed), []
+    for share in shares:
+        within = top(share, round(float(share.sum(dtype=np.float64))), within & (share > 1e-3))
+        regions.append(within)
+    return labels_of(np.stack(regions))
+
+
+def trimmed(labels: Volume) -> Volume:
+    """The smallest part of a non-empty label map that holds all its labels."""
+    return labels.part(bounding_box(labels.array))

@@ -1,0 +1,1 @@
+"""The project's plain values. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Reading and writing: volumes, records and the folder of a result."""

@@ -1,0 +1,1 @@
+"""The ways of making a tumor, and what they share."""

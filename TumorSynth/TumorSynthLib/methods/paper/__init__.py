@@ -1,0 +1,1 @@
+"""Kim et al.'s method, on axial slices."""

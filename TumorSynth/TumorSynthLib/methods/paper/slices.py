@@ -1,0 +1,73 @@
+"""Axial slices as the published 2D methods see them. Training builds its inputs with these same functions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ...compute.tensors import Network, channels_last
+from ...domain.contrasts import CONTRASTS
+from ...domain.volume import Grid
+from ...scans.anatomy import Anatomy
+
+SIZE = 256
+CENTRAL_SLICES = 66
+LOWEST, HIGHEST = -0.5, 5.0
+SAMPLE: Any = (..., *[slice(None, None, 4)] * 3)
+_BRATS_FIELD_MM3 = 240 * 240 * 155
+_SLICES_PER_PASS = 4
+
+
+def slice_grid(grid: Grid, first: int, count: int = 1) -> Grid:
+    """Slices of an anatomy's grid, SIZE voxels square, with the brain in the middle."""
+    return grid.lattice([(grid.shape[0] - SIZE) // 2, (grid.shape[1] - SIZE) // 2, first], (SIZE, SIZE, count))
+
+
+def central_slices(grid: Grid) -> range:
+    """Kim et al., section 4.1: 66 slices, without the ends of the brain."""
+    first = (grid.shape[2] - CENTRAL_SLICES) // 2
+    return range(max(first, 0), min(first + CENTRAL_SLICES, grid.shape[2]))
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianScale:
+    """Kim et al., section 4.1: zero mean and unit variance over the whole image, clipped to [-0.5, 5].
+
+    It converts from and to normalized intensity. Each field is (4, 1, 1, 1).
+    """
+
+    black: torch.Tensor
+    mean: torch.Tensor
+    sd: torch.Tensor
+
+    @classmethod
+    def fit(
+        cls, images: torch.Tensor, brain: torch.Tensor, black_levels: Iterable[float], grid: Grid
+    ) -> "GaussianScale":
+        """From `SAMPLE` of an anatomy. The field of view is taken to be BraTS's, so cropping has no effect."""
+        values = images[:, brain]
+        black = torch.minimum(torch.tensor(list(black_levels)), values.amin(1))
+        signal, count = values - black[:, None], _BRATS_FIELD_MM3 / (4**3 * grid.voxel_mm3)
+        mean = signal.sum(1) / count
+        sd = (signal.square().sum(1) / count - mean**2).sqrt()
+        return cls(*(each.view(-1, 1, 1, 1) for each in (black, mean, sd)))
+
+    @classmethod
+    def of(cls, anatomy: Anatomy) -> "GaussianScale":
+        black_levels = (anatomy.scales[contrast].black for contrast in CONTRASTS)
+        return cls.fit(anatomy.images[SAMPLE], anatomy.brain[SAMPLE], black_levels, anatomy.grid)
+
+    def standardize(self, images: torch.Tensor, brain: torch.Tensor) -> torch.Tensor:
+        black, mean, sd = (each.to(images.device) for each in (self.black, self.mean, self.sd))
+        return (((images - black) * brain - mean) / sd).clamp_(LOWEST, HIGHEST)
+
+    def restore(self, images: torch.Tensor) -> torch.Tensor:
+        black, mean, sd = (each.to(images.device) for each in (self.black, self.mean, self.sd))
+        return images * sd + (mean + black)
+
+
+def slice_by_slice(network: Network, *volumes: torch.Tensor) -> torch.Tensor:
+    """Runs a 2D network over volumes of (channels, i, j, k), and stacks its outputs likewise."""
+    passes = zip(*(volume.movedim(-1, 0).split(_SLICES_PER_PASS) for volume in volumes), strict=True)
+    return torch.cat([network(*map(channels_last, inputs)).float() for inputs in passes]).movedim(0, -1)

@@ -1,0 +1,1 @@
+"""The default method: a shape network and a paint network, both 3D."""

@@ -1,0 +1,1 @@
+"""Model files, and those that ship with the package."""

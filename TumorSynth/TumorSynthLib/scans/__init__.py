@@ -1,0 +1,1 @@
+"""What is measured of a scan before any tumor goes into it."""

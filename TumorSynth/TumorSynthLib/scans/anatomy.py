@@ -1,0 +1,147 @@
+"""What is worked out once per scan: normalized images and tissues on a grid of about 1 mm."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from ..compute.filters import blur
+from ..compute.resampling import resample, resample_volume
+from ..compute.tensors import to_array
+from ..domain.contrasts import CONTRASTS
+from ..domain.errors import TumorSynthError
+from ..domain.volume import Grid, Volume, bounding_box
+from .barriers import ground_map, is_open
+from .intensity import IntensityScale
+from .medium import Medium
+from .midline import Midline
+from .scanner_noise import MIN_NOISE, TILE, grain_tile
+from .scanner_sharpness import relative_spectrum, response_of
+from .tissue import WHITE, WHITE_ABOVE, tissue_map
+
+BRAIN_RANGE_ML = (200, 3000)
+_NATIVE_SPACING_MM = (0.85, 1.25)
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """Tensors on the CPU, all on `grid`.
+
+    images: one channel for each of CONTRASTS; 0 outside the brain and for an absent contrast.
+    healthy: the brain, less any tumor that the scan came with.
+    """
+
+    grid: Grid
+    scales: dict[str, IntensityScale]
+    images: torch.Tensor
+    brain: torch.Tensor
+    healthy: torch.Tensor
+    estimated: tuple[str, ...]
+    _hemispheres: dict[bool, tuple[torch.Tensor, torch.Tensor]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def measure(
+        cls,
+        volumes: Mapping[str, Volume],
+        reference: Grid,
+        brain_mask: Volume,
+        tumor_mask: Volume | None,
+        estimated: tuple[str, ...],
+    ) -> "Anatomy":
+        brain_ml = np.count_nonzero(brain_mask.array) * brain_mask.grid.voxel_mm3 / 1000
+        if not BRAIN_RANGE_ML[0] <= brain_ml <= BRAIN_RANGE_ML[1]:
+            raise TumorSynthError(
+                f"The brain would be {brain_ml:.0f} mL, outside {BRAIN_RANGE_ML[0]} to {BRAIN_RANGE_ML[1]} mL; "
+                "check the brain mask and the voxel size."
+            )
+        grid = _working_grid(reference, brain_mask.grid.part(bounding_box(brain_mask.array)))
+        brain = resample_volume(brain_mask, grid) > 0.5
+        healthy = brain if tumor_mask is None else brain & (resample_volume(tumor_mask, grid) < 0.01)
+        # The outer millimeters mix with the background, which would pass for CSF.
+        inner = ((blur(brain.float(), 1) > 0.97) & healthy)[::2, ::2, ::2]
+        if not inner.any():
+            raise TumorSynthError("The brain mask does not overlap the scan.")
+        images, scales = torch.zeros(len(CONTRASTS), *grid.shape), {}
+        for contrast, volume in volumes.items():
+            image = resample_volume(volume, grid)
+            scales[contrast] = IntensityScale.fit(contrast, to_array(image[::2, ::2, ::2][inner]))
+            images[CONTRASTS.index(contrast)] = scales[contrast].normalize(image) * brain
+        return cls(grid, scales, images, brain, healthy, estimated)
+
+    @cached_property
+    def present(self) -> torch.Tensor:
+        """1 for each of CONTRASTS that the scan has, else 0."""
+        return torch.tensor([float(contrast in self.scales) for contrast in CONTRASTS])
+
+    @cached_property
+    def grain(self) -> torch.Tensor:
+        """See `grain_tile`. It is taken just above the brain's center, where white matter is thickest."""
+        center = torch.nonzero(self.brain[::4, ::4, ::4]).float().mean(0) * 4 + torch.tensor([0, 0, 12])
+        tile = self.grid.lattice((center - TILE / 2).round().tolist(), TILE)
+        images, tissue, healthy = (resample(x, self.grid, tile) for x in (self.images, self.tissue, self.healthy))
+        return grain_tile(images, healthy & (tissue > WHITE_ABOVE))
+
+    @cached_property
+    def noise(self) -> torch.Tensor:
+        """The SD of each contrast's grain."""
+        return self.grain.std((1, 2, 3)).clamp_min(MIN_NOISE)
+
+    @cached_property
+    def response(self) -> torch.Tensor:
+        """See `response_of`."""
+        return response_of(relative_spectrum(self.images, self.healthy))
+
+    @cached_property
+    def tissue(self) -> torch.Tensor:
+        """See `tissue_map`. A tumor that the scan came with counts as white matter, and outside as CSF."""
+        images = {
+            contrast: self.images[CONTRASTS.index(contrast)]
+            for contrast in self.scales
+            if contrast not in self.estimated
+        }
+        return torch.where(self.healthy, tissue_map(images, self.healthy), WHITE * self.brain)
+
+    @cached_property
+    def midline(self) -> Midline:
+        return Midline.fit(self.tissue + 0.25 * self.brain, self.grid)
+
+    @cached_property
+    def free(self) -> torch.Tensor:
+        """The brain, at least a few millimeters from any tumor that it has."""
+        old_tumor = self.brain & ~self.healthy
+        return self.healthy & (blur(old_tumor.float(), 2) < 0.02) if old_tumor.any() else self.brain
+
+    @cached_property
+    def medium(self) -> Medium:
+        return Medium.of(self.tissue, self.healthy, self.grid)
+
+    def ground(self, center_ras: np.ndarray) -> torch.Tensor:
+        """See `ground_map`, for the hemisphere that a point lies in."""
+        return self._hemisphere(center_ras)[0]
+
+    def open_share(self, center_ras: np.ndarray) -> torch.Tensor:
+        """How much of each cell of `medium` is open in `ground`."""
+        return self._hemisphere(center_ras)[1]
+
+    def warm_up(self) -> None:
+        """Does now what the first tumor in each hemisphere would have to wait for."""
+        for side in (-1, 1):
+            self.ground(self.midline.origin_ras + side * self.midline.normal)
+        _ = self.noise, self.response
+
+    def _hemisphere(self, center_ras: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        right = bool(self.midline.offset_mm(center_ras) > 0)
+        if right not in self._hemispheres:
+            ground = ground_map(self.tissue, self.free, self.grid, self.midline, right)
+            self._hemispheres[right] = ground, resample(is_open(ground).float(), self.grid, self.medium.grid)
+        return self._hemispheres[right]
+
+
+def _working_grid(reference: Grid, brain_box: Grid) -> Grid:
+    """Along the scan's own axes, and on its own voxels where they are near 1 mm, so that nothing blurs."""
+    spacing = reference.spacing_mm
+    step = np.where((spacing > _NATIVE_SPACING_MM[0]) & (spacing < _NATIVE_SPACING_MM[1]), 1, 1 / spacing)
+    whole = reference.lattice(0, np.ceil(np.round(reference.shape / step, 3)), step)
+    return whole.around(whole.box_covering(brain_box), margin=6, multiple=8)

@@ -1,0 +1,132 @@
+"""A host: one person's aligned contrasts."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from ..compute.resampling import resample_volume
+from ..compute.tensors import CPU
+from ..domain.contrasts import CONTRASTS
+from ..domain.errors import TumorSynthError
+from ..domain.labels import decode_labels
+from ..domain.volume import Grid, Volume, check_size, fingerprint
+from .anatomy import Anatomy
+from .brain_mask import find_brain
+from .checks import check_aligned, check_brain_like
+
+FilePath = str | os.PathLike[str]
+
+
+class Scan:
+    """One or more contrasts of a brain, prepared once for any number of tumors.
+
+    The volumes are kept by reference and never changed.
+
+    volumes: by contrast. They must be aligned in RAS, and may lie on different grids.
+    brain_mask: positive in the brain. Without it the brain is found.
+    labels: a tumor that the scan already has, in `label_scheme`. New tumors avoid it.
+    """
+
+    def __init__(
+        self,
+        volumes: Mapping[str, Volume],
+        *,
+        brain_mask: Volume | None = None,
+        labels: Volume | None = None,
+        label_scheme: str | None = None,
+    ) -> None:
+        if not volumes or not set(volumes) <= set(CONTRASTS):
+            raise TumorSynthError(f"A scan needs at least one of the contrasts {', '.join(CONTRASTS)}, and no other.")
+        for volume in filter(None, (*volumes.values(), brain_mask, labels)):
+            if volume.array.ndim != 3:
+                raise TumorSynthError(f"Each volume of a scan must have three axes; got {volume.array.shape}.")
+            check_size(volume.array.shape, volume.grid.spacing_mm)
+        self.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
+        self.estimated: tuple[str, ...] = ()
+        self.source_paths: tuple[Path, ...] = ()
+        # The labels are written on the finest grid; T1 wins a tie.
+        finest = min(self.volumes, key=lambda name: (round(volumes[name].grid.voxel_mm3, 3), name != "t1"))
+        self.reference = volumes[finest]
+        self.labels = None if labels is None else decode_labels(labels, label_scheme)
+        self._tumor_mask = None if self.labels is None else _positive(self.labels)
+        self.brain_mask = find_brain(self.reference) if brain_mask is None else _positive(brain_mask)
+        self.anatomy = self._measure()
+        check_brain_like(self.anatomy)
+        check_aligned(self.anatomy, finest)
+
+    @classmethod
+    def load(
+        cls,
+        *,
+        flair: FilePath | None = None,
+        t1: FilePath | None = None,
+        t1c: FilePath | None = None,
+        t2: FilePath | None = None,
+        brain_mask: FilePath | None = None,
+        labels: FilePath | None = None,
+        label_scheme: str | None = None,
+    ) -> "Scan":
+        """From NIfTI, MGZ, NRRD or MHA files, or DICOM folders."""
+        from ..files.volumes import read_volumes  # Slicer hands over arrays, and need not have the file readers.
+
+        given = {"flair": flair, "t1": t1, "t1c": t1c, "t2": t2, "brain_mask": brain_mask, "labels": labels}
+        paths = {role: Path(path) for role, path in given.items() if path is not None}
+        volumes = dict(zip(paths, read_volumes(paths.values()), strict=True))
+        mask, known = volumes.pop("brain_mask", None), volumes.pop("labels", None)
+        scan = cls(volumes, brain_mask=mask, labels=known, label_scheme=label_scheme)
+        scan.source_paths = tuple(path.resolve() for path in paths.values())
+        return scan
+
+    def with_estimates(self, estimates: Mapping[str, Volume]) -> "Scan":
+        """This scan with more contrasts. Tissues still come from the measured ones, so a seed keeps its shape."""
+        scan, volumes = copy.copy(self), self.volumes | dict(estimates)
+        scan.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
+        scan.estimated = tuple(contrast for contrast in CONTRASTS if contrast in (*self.estimated, *estimates))
+        scan.anatomy = scan._measure()
+        return scan
+
+    def fingerprint(self) -> str:
+        """Tells this scan's voxels from another's."""
+        return fingerprint(filter(None, (*self.volumes.values(), self.brain_mask, self.labels)))
+
+    def changeable_on(self, grid: Grid, device: torch.device = CPU) -> torch.Tensor:
+        """The voxels of `grid` that a new tumor may change: the brain, less any tumor that it has."""
+        brain = resample_volume(self.brain_mask, grid, device) > 0.5
+        return brain if self._tumor_mask is None else brain & (resample_volume(self._tumor_mask, grid, device) < 0.01)
+
+    def check_center(self, center_ras: Sequence[float]) -> None:
+        grid = self.anatomy.grid
+        voxel = grid.lattice(grid.to_index(center_ras).clip(-1, grid.shape), 1)
+        place = "({:g}, {:g}, {:g})".format(*center_ras)
+        if resample_volume(self.brain_mask, voxel) < 0.5:
+            middle = "({:.0f}, {:.0f}, {:.0f})".format(*self.anatomy.midline.origin_ras)
+            raise TumorSynthError(f"The center {place} is outside the brain, whose middle is at RAS {middle}.")
+        if self._tumor_mask is not None and resample_volume(self._tumor_mask, voxel) > 0.5:
+            raise TumorSynthError(f"The center {place} is inside the tumor that the scan already has.")
+
+    def labels_on_reference(self) -> Volume:
+        """A new label map on the reference grid, holding the scan's own labels if it has any."""
+        labels = Volume(np.zeros_like(self.reference.array, np.uint8), self.reference.affine)
+        if self.labels is not None:
+            view, known = labels.canonical(), self.labels.canonical()
+            view.array[...] = known.array if known.grid.matches(view.grid) else _nearest(known, view.grid)
+        return labels
+
+    def _measure(self) -> Anatomy:
+        return Anatomy.measure(
+            self.volumes, self.reference.canonical().grid, self.brain_mask, self._tumor_mask, self.estimated
+        )
+
+
+def _positive(volume: Volume) -> Volume:
+    return Volume(volume.array > 0, volume.affine)
+
+
+def _nearest(labels: Volume, grid: Grid) -> np.ndarray:
+    mapping = grid.mapping_to(labels.grid)
+    return ndimage.affine_transform(labels.array, mapping, output_shape=grid.shape, order=0, mode="grid-constant")

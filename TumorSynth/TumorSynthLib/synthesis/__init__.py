@@ -1,0 +1,1 @@
+"""From a scan and tumors to a result, by any method."""

@@ -1,0 +1,103 @@
+"""A scan with its new tumors."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..compute.resampling import like
+from ..domain.contrasts import CONTRASTS
+from ..domain.labels import DEFAULT_SCHEME, encode_labels, nested_regions
+from ..domain.versions import __version__
+from ..domain.volume import Volume, bounding_box
+from ..files.result_folder import RECORD_VERSION, staged_output
+from ..methods.mass_effect import Displacement
+from ..scans.scan import Scan
+
+
+class Result:
+    """
+    volumes: by contrast, each on the grid and intensity scale of its input.
+    labels: 1 necrosis, 2 edema, 3 enhancing, on the scan's finest grid, with any labels that the scan had.
+    """
+
+    def __init__(
+        self,
+        scan: Scan,
+        volumes: dict[str, Volume],
+        labels: Volume,
+        settings: dict[str, Any],
+        displacement: Displacement | None,
+    ) -> None:
+        self.scan, self.volumes, self.labels = scan, volumes, labels
+        self._settings, self._displacement = settings, displacement
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """The content of tumor.json: all that is needed, with the scan, to make this result again."""
+        counts = nested_regions(self.labels.array[bounding_box(self.labels.array)]).sum((1, 2, 3))
+        milliliters = (counts * self.labels.grid.voxel_mm3 / 1000).round(3).tolist()
+        return {
+            "format_version": RECORD_VERSION,
+            "tumorsynth_version": __version__,
+            "synthetic": True,
+            **self._settings,
+            "contrasts": list(self.volumes),
+            "estimated_contrasts": list(self.scan.estimated),
+            "volumes_ml": dict(zip(("whole", "core", "necrosis"), milliliters, strict=True)),
+        }
+
+    def displacement(self) -> Volume:
+        """(i, j, k, 3): for each point of the result, the RAS offset in mm to the point of the host that it shows.
+
+        The grid is coarse. Interpolate it linearly; beyond it nothing moves.
+        """
+        if self._displacement is not None:
+            return self._displacement.in_ras()
+        grid = self.scan.anatomy.grid.coarsened(8)
+        return Volume(np.zeros((*grid.shape, 3), np.float32), grid.affine)
+
+    def label_map(self, label_scheme: str | None = None) -> np.ndarray:
+        """The labels' array in a named scheme."""
+        return encode_labels(self.labels, label_scheme or DEFAULT_SCHEME).array
+
+    def on_one_grid(self) -> "Result":
+        """With every contrast on the grid of the labels, as training needs them."""
+        volumes = {contrast: like(self.labels, volume) for contrast, volume in self.volumes.items()}
+        return Result(self.scan, volumes, self.labels, self._settings, self._displacement)
+
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        label_scheme: str = DEFAULT_SCHEME,
+        displacement: bool = False,
+    ) -> None:
+        """Writes <contrast>.nii.gz, seg.nii.gz, tumor.json, preview.png and, if asked, displacement.nii.gz."""
+        from ..files.volumes import write_volume
+        from .preview import preview
+
+        with staged_output(Path(folder), overwrite=overwrite, inputs=self.scan.source_paths) as staged:
+            names = {contrast: f"{contrast}.nii.gz" for contrast in CONTRASTS} | {"labels": "seg.nii.gz"}
+            self.write_files({role: staged / name for role, name in names.items()}, label_scheme)
+            self.write_record(staged / "tumor.json", label_scheme)
+            preview(self.volumes, self.labels, self.scan.anatomy).save(staged / "preview.png", compress_level=1)
+            if displacement:
+                write_volume(self.displacement(), staged / "displacement.nii.gz")
+
+    def write_files(self, paths: dict[str, Path], label_scheme: str) -> None:
+        """Each contrast, and "labels", to its path. Compression frees the interpreter, so they go in parallel."""
+        from ..files.volumes import ESTIMATED_NOTE, SYNTHETIC_NOTE, write_volume
+
+        volumes = self.volumes | {"labels": encode_labels(self.labels, label_scheme)}
+        notes = [ESTIMATED_NOTE if role in self.scan.estimated else SYNTHETIC_NOTE for role in volumes]
+        with ThreadPoolExecutor(min(len(volumes), os.cpu_count() or 1)) as pool:
+            list(pool.map(write_volume, volumes.values(), [paths[role] for role in volumes], notes))
+
+    def write_record(self, path: Path, label_scheme: str, **more: Any) -> None:
+        path.write_text(json.dumps(self.record | {"label_scheme": label_scheme} | more, indent=2), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The circles that the user places and drags."""

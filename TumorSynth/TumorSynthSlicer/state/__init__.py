@@ -1,0 +1,1 @@
+"""What a saved scene keeps."""

@@ -1,0 +1,71 @@
+"""The module's parameter node: which nodes are the inputs, and the settings. Scenes save it."""
+
+from collections.abc import Mapping
+
+import slicer
+
+from TumorSynthLib.domain.contrasts import CONTRASTS, contrast_named_by
+
+from ..nodes.lookup import nodesOfClass
+from . import records
+from .records import Settings
+
+MODULE_NAME = "TumorSynth"
+SCAN_ROLES = (*CONTRASTS, "brainMask", "labels")
+CONTRAST_ATTRIBUTE = "TumorSynth.Contrast"
+
+
+class Parameters:
+    """Looks the node up on every use, since closing or loading a scene replaces what it holds."""
+
+    def __init__(self, scene: slicer.vtkMRMLScene) -> None:
+        self._scene = scene
+
+    @property
+    def node(self) -> slicer.vtkMRMLScriptedModuleNode:
+        node = self._scene.GetSingletonNode(MODULE_NAME, "vtkMRMLScriptedModuleNode")
+        if node is None:
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetSingletonTag(MODULE_NAME)
+            node.SetName(MODULE_NAME)
+            node.SetModuleName(MODULE_NAME)
+            node = self._scene.AddNode(node)
+        return node
+
+    @property
+    def settings(self) -> Settings:
+        text = self.node.GetParameter("settings")
+        return records.decode(text, Settings.fromRecord) if text else Settings()
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        self.node.SetParameter("settings", records.encode(settings))
+
+    def reference(self, role: str) -> slicer.vtkMRMLNode | None:
+        return self.node.GetNodeReference(role)
+
+    def setReferences(self, nodes: Mapping[str, slicer.vtkMRMLNode | None]) -> None:
+        for role, node in nodes.items():
+            self.node.SetNodeReferenceID(role, None if node is None else node.GetID())
+
+    def volumes(self, prefix: str = "") -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
+        """The scan's volume nodes by contrast, or those whose roles start with `prefix`."""
+        nodes = {contrast: self.reference(prefix + contrast) for contrast in CONTRASTS}
+        return {contrast: node for contrast, node in nodes.items() if node is not None}
+
+
+def isInputVolume(node: slicer.vtkMRMLNode) -> bool:
+    """Whether it is a plain image that TumorSynth did not make."""
+    isImage = node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+    return isImage and not node.GetAttribute(CONTRAST_ATTRIBUTE)
+
+
+def plainlyNamedVolumes(scene: slicer.vtkMRMLScene) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
+    """The loaded volumes by contrast. Two of one contrast may be two people's, and then none is chosen."""
+    found: dict[str, slicer.vtkMRMLScalarVolumeNode] = {}
+    for node in nodesOfClass(scene, "vtkMRMLScalarVolumeNode"):
+        if isInputVolume(node) and (contrast := contrast_named_by(node.GetName() or "")):
+            if contrast in found:
+                return {}
+            found[contrast] = node
+    return found

@@ -1,0 +1,1 @@
+"""Running the engine on what the scene holds."""

@@ -1,0 +1,173 @@
+"""Runs the engine on what the scene holds, and keeps the model, the scan and the last result."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+
+import TumorSynthLib
+from TumorSynthLib import Tumor, TumorSynthError, Volume
+from TumorSynthLib.domain.labels import DEFAULT_SCHEME
+from TumorSynthLib.models.catalog import DEFAULT_MODEL, shipped_models
+
+from ..nodes.segmentations import readLabels, readMask, segmentationStamp
+from ..nodes.volumes import readVolume, volumeStamp
+from ..state.parameters import SCAN_ROLES, Parameters
+from ..translation import tr as _
+from .tasks import Step, Task
+
+if TYPE_CHECKING:
+    from TumorSynthLib import Result, Scan, Synthesizer
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a result depends on. Equal requests give equal results."""
+
+    model: str | Path
+    scan: Hashable
+    fillMissing: bool
+    massEffect: float
+    oneSlice: bool
+    tumors: tuple[Tumor, ...]
+    drawing: Hashable | None
+
+
+class Synthesis:
+    """modelFile: a model that the user chose in this session. It is never stored in the scene."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.modelFile: Path | None = None
+        self._parameters = parameters
+        self._outlines: dict[Request, Volume] = {}
+        # Each holds one entry at most, under what it was made from.
+        self._synthesizers: dict[Hashable, Synthesizer] = {}
+        self._scans: dict[Hashable, Scan] = {}
+        self._filledScans: dict[Hashable, Scan] = {}
+        self._results: dict[Request, Result] = {}
+
+    @property
+    def model(self) -> str | Path:
+        name = self._parameters.settings.model
+        return self.modelFile or (name if name in shipped_models() else DEFAULT_MODEL)
+
+    @property
+    def synthesizer(self) -> "Synthesizer | None":
+        """The chosen model's, if it is loaded."""
+        return self._synthesizers.get(self.model)
+
+    @property
+    def usesPaperMethod(self) -> bool:
+        """A model file tells only once it is loaded."""
+        return (self.model if self.synthesizer is None else self.synthesizer.model.method) == "paper"
+
+    def forgetModel(self) -> None:
+        self._synthesizers, self._filledScans, self._results, self._outlines = {}, {}, {}, {}
+
+    def forgetScan(self) -> None:
+        self._scans, self._filledScans, self._results = {}, {}, {}
+
+    def scanStamp(self) -> Hashable:
+        if not self._parameters.volumes():
+            raise TumorSynthError(_("Choose a scan first: at least one of FLAIR, T1, T1c and T2."))
+        return tuple((role, _stamp(node)) for role, node in self._scanNodes().items())
+
+    def request(self, tumors: Sequence[Tumor]) -> Request:
+        settings, drawing = self._parameters.settings, self._parameters.reference("drawing")
+        scan = self.scanStamp()
+        if drawing is None and not tumors:
+            raise TumorSynthError(_("Place circles first, or choose a drawn tumor."))
+        common = self.model, scan, settings.fillMissing, settings.massEffect, settings.oneSlice
+        if drawing is None:
+            return Request(*common, tuple(tumors), None)
+        return Request(*common, (), (_stamp(drawing), settings.drawingSeed, settings.drawingProminence))
+
+    def outlines(self, request: Request) -> list[Volume] | None:
+        """Quick labels for each tumor, or None while the model or the scan is not ready."""
+        scan = (
+            self._filledScans.get((request.scan, request.model))
+            if request.fillMissing
+            else self._scans.get(request.scan)
+        )
+        if self.synthesizer is None or scan is None:
+            return None
+        # Only the tumor that is being dragged changes.
+        keys = [replace(request, tumors=(tumor,)) for tumor in request.tumors]
+        self._outlines = {
+            key: self._outlines.get(key)
+            or self.synthesizer.outline(scan, *key.tumors, **_options(self.synthesizer, key))
+            for key in keys
+        }
+        return [self._outlines[key] for key in keys]
+
+    def loadingModel(self, model: str | Path) -> Task["Synthesizer"]:
+        if model not in self._synthesizers:
+            synthesizer = yield Step(_("Loading the model"), lambda: TumorSynthLib.Synthesizer(model))
+            self._synthesizers = {model: synthesizer}
+        return self._synthesizers[model]
+
+    def preparing(self) -> Task[tuple["Synthesizer", "Scan"]]:
+        """Reads the scene before its first step, so later edits cannot mix into the scan."""
+        stamp, model, fillMissing = self.scanStamp(), self.model, self._parameters.settings.fillMissing
+        scan = self._scans.get(stamp)
+        volumes = {} if scan else {role: _read(role, node) for role, node in self._scanNodes().items()}
+        synthesizer = yield from self.loadingModel(model)
+        if scan is None:
+            mask, labels = volumes.pop("brainMask", None), volumes.pop("labels", None)
+            scan = yield Step(
+                _("Finding the brain"), lambda: TumorSynthLib.Scan(volumes, brain_mask=mask, labels=labels)
+            )
+            yield Step(_("Measuring the anatomy"), lambda: scan.anatomy.warm_up())
+            self._scans = {stamp: scan}
+        if not fillMissing:
+            return synthesizer, scan
+        if (stamp, model) not in self._filledScans:
+            filled = yield Step(_("Estimating the missing contrasts"), lambda: synthesizer.fill_missing(scan))
+            yield Step(_("Measuring the anatomy"), lambda: filled.anatomy.warm_up())
+            self._filledScans = {(stamp, model): filled}
+        return synthesizer, self._filledScans[stamp, model]
+
+    def making(self, request: Request) -> Task["Result"]:
+        """`request` must describe the scene as it is now."""
+        if request in self._results and self.synthesizer is not None:
+            return self._results[request]
+        settings = self._parameters.settings
+        drawn = None if request.drawing is None else readLabels(self._parameters.reference("drawing"))
+        synthesizer, scan = yield from self.preparing()
+
+        def make() -> "Result":
+            if drawn is None:
+                return synthesizer.add(scan, list(request.tumors), **_options(synthesizer, request))
+            seed, prominence = settings.drawingSeed, settings.drawingProminence
+            return synthesizer.paint(
+                scan,
+                drawn,
+                seed=seed,
+                prominence=prominence,
+                mass_effect=request.massEffect,
+                label_scheme=DEFAULT_SCHEME,
+            )
+
+        result = yield Step(_("Painting the tumor"), make)
+        self._results = {request: result}
+        return result
+
+    def _scanNodes(self) -> dict[str, slicer.vtkMRMLNode]:
+        nodes = {role: self._parameters.reference(role) for role in SCAN_ROLES}
+        return {role: node for role, node in nodes.items() if node is not None}
+
+
+def _options(synthesizer: "Synthesizer", request: Request) -> dict[str, Any]:
+    return {"mass_effect": request.massEffect, "one_slice": request.oneSlice and synthesizer.model.method == "paper"}
+
+
+def _stamp(node: slicer.vtkMRMLNode) -> Hashable:
+    return segmentationStamp(node) if node.IsA("vtkMRMLSegmentationNode") else volumeStamp(node)
+
+
+def _read(role: str, node: slicer.vtkMRMLNode) -> Volume:
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        return readVolume(node)
+    return readLabels(node) if role == "labels" else readMask(node)
