@@ -1,4 +1,8 @@
+import io
 import os
+import subprocess
+import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -61,3 +65,27 @@ def small_t1(small_template, tmp_path_factory):
     path = tmp_path_factory.mktemp("small") / "t1.nii.gz"
     write_volume(small_template, path, note="")
     return path
+
+
+class Release:
+    """The code and models of release 0.3.0, from git, to write files as it did."""
+
+    def __init__(self, folder):
+        archive = subprocess.run(["git", "archive", "3b31d50"], cwd=Path(__file__).parents[1], capture_output=True)
+        if archive.returncode:
+            pytest.skip("needs the repository's history")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+        self.folder, self.models = folder, folder / "TumorSynth/TumorSynthLib/models"
+
+    def run(self, module, *commands, setup="pass"):
+        """Calls `main` of the module for each command, all in one process."""
+        lines = [[str(word) for word in command] for command in commands]
+        code = f"import sys; sys.path[:0] = ['TumorSynth', '.']; from {module} import main; {setup}\n"
+        code += f"assert 'TumorSynthLib.catalog' in sys.modules; sys.exit(any(main(line) for line in {lines!r}))"
+        subprocess.run([sys.executable, "-c", code], cwd=self.folder, check=True)
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    return Release(tmp_path_factory.mktemp("release"))

@@ -7,9 +7,11 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/cli/arguments.py
   TumorSynthLib/cli/commands.py
   TumorSynthLib/cohorts/__init__.py
+  TumorSynthLib/cohorts/batch_record.py
   TumorSynthLib/cohorts/discovery.py
   TumorSynthLib/cohorts/hosts.py
   TumorSynthLib/cohorts/layouts.py
+  TumorSynthLib/cohorts/overview.py
   TumorSynthLib/cohorts/tumor_table.py
   TumorSynthLib/cohorts/workers.py
   TumorSynthLib/compute/__init__.py
@@ -32,7 +34,9 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/domain/volume.py
   TumorSynthLib/files/__init__.py
   TumorSynthLib/files/atomic.py
+  TumorSynthLib/files/records.py
   TumorSynthLib/files/result_folder.py
+  TumorSynthLib/files/tumor_record.py
   TumorSynthLib/files/volumes.py
   TumorSynthLib/methods/__init__.py
   TumorSynthLib/methods/fade.py
@@ -48,6 +52,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/methods/volumetric/shape.py
   TumorSynthLib/models/__init__.py
   TumorSynthLib/models/catalog.py
+  TumorSynthLib/models/manifest.py
   TumorSynthLib/models/model_file.py
   TumorSynthLib/monai_transform.py
   TumorSynthLib/scans/__init__.py
@@ -113,8 +118,6 @@ set(MODULE_PYTHON_RESOURCES
   Resources/requirements.txt
   TumorSynthLib/models/paper.md
   TumorSynthLib/models/paper.tsmodel
-  TumorSynthLib/models/volumetric-0.1.tsmodel
-  TumorSynthLib/models/volumetric-0.2.tsmodel
   TumorSynthLib/models/volumetric.md
   TumorSynthLib/models/volumetric.tsmodel
   )

@@ -1,20 +1,20 @@
 """python -m TumorSynthTraining prepare | train | export | augment | evaluate"""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
-from TumorSynthLib.cli.arguments import Parser, add_model_options, at_least, run_command
+from TumorSynthLib.cli.arguments import Parser, add_model_options, at_least, positive, run_command
 from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.domain.labels import SCHEMES
-from TumorSynthLib.models.catalog import NETWORKS, shipped_models
+from TumorSynthLib.models.catalog import METHODS, shipped_models
 
 from .evaluation.segmentation.arms import ARMS, GENERATORS
-from .presets import SWITCHES, VGG_19, WIDTHS, Setup
+from .presets import ABLATIONS, DEPARTURES, VGG_16
 
-_ALL_NETWORKS = [name for names in NETWORKS.values() for name in names]
+_ALL_NETWORKS = [name for method in METHODS.values() for name in method.networks]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,14 +33,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     train = commands.add_parser("train", help="train the networks; the same command resumes")
     train.add_argument("cache", type=Path, metavar="CACHE")
     train.add_argument("--out", required=True, type=Path, metavar="RUN")
-    train.add_argument("--method", choices=NETWORKS, default="volumetric")
+    train.add_argument("--method", choices=METHODS, help="default: volumetric")
+    train.add_argument("--from", dest="start", metavar="NAME_OR_FILE", help="go on from this model's weights")
     train.add_argument("--network", choices=_ALL_NETWORKS, help="train only this one")
-    train.add_argument("--minutes", type=at_least(0.0), default=120, help="for the whole run (default 120)")
+    train.add_argument("--minutes", type=positive, default=120, help="for the whole run (default 120)")
     train.add_argument("--steps", type=at_least(1), help="stop each network after this many steps")
     train.add_argument("--width", type=at_least(2), help="scales the channels (default: 16; 64, as published, for 2D)")
-    parts = [part for parts in SWITCHES.values() for part in parts]
-    train.add_argument("--without", nargs="+", default=[], choices=parts, help="the papers' ablations")
-    train.add_argument("--content-weights", default=VGG_19, metavar="NAME_OR_FILE", help="default: %(default)s")
+    train.add_argument("--without", nargs="+", choices=_parts(ABLATIONS), help="the papers' ablations")
+    train.add_argument("--with", nargs="+", choices=_parts(DEPARTURES), dest="departures", help="departures from them")
+    train.add_argument(
+        "--crop", type=int, metavar="PIXELS", help="for 2D: learn from squares of this side (default 256)"
+    )
+    train.add_argument(
+        "--slices", type=at_least(1), help="for 2D: learn from this many (default: 400 for masks, or all)"
+    )
+    train.add_argument("--content-weights", default=VGG_16, metavar="NAME_OR_FILE", help="default: %(default)s")
     train.add_argument("--batch-size", type=at_least(1), help="for each process (default: sized for a CPU)")
     train.add_argument("--validate-every", type=at_least(1), default=250, metavar="STEPS")
     train.add_argument("--workers", type=at_least(0), help="data processes (default 1 on a CPU, 8 with CUDA)")
@@ -58,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     augment = commands.add_parser("augment", help="make new labeled cases from old ones, with CB-GAN or pix2pix")
     augment.add_argument("source", type=Path, metavar="DATA_DIR")
-    augment.add_argument("--model", required=True, type=Path, metavar="FILE")
+    augment.add_argument("--model", required=True, metavar="NAME_OR_FILE", help="cbgan, or a model of your own")
     augment.add_argument("--count", required=True, type=at_least(1))
     augment.add_argument("--out", required=True, type=Path, metavar="DIR")
     augment.add_argument("--seed", type=at_least(0), default=0)
@@ -101,6 +108,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _parts(switches: dict[str, tuple[str, ...]]) -> list[str]:
+    return list(dict.fromkeys(part for parts in switches.values() for part in parts))
+
+
 def _prepare(args: argparse.Namespace) -> None:
     from .data.prepare import prepare
 
@@ -115,43 +126,12 @@ def _report(failures: list[str], done: str) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
-    if args.network not in (None, *NETWORKS[args.method]):
-        raise TumorSynthError(f"The {args.method} method has no {args.network} network.")
-    switches = set(SWITCHES.get(args.method, ()))
-    if foreign := set(args.without) - switches:
-        raise TumorSynthError(f"--without {min(foreign)} does not apply to the {args.method} method.")
-    if args.method == "paper" and set(args.without) == switches:
-        raise TumorSynthError("G_inpaint needs at least one of its three losses.")
+    from .loop import Schedule
+    from .runs import Choices, train_run
 
-    import torch
-
-    from TumorSynthLib.compute.devices import choose_device
-
-    from .data.cache import open_split
-    from .loop import Schedule, train
-    from .methods import METHODS
-
-    device = choose_device(args.device)
-    torch.backends.cudnn.benchmark = True  # Every step has the same sizes.
-    if "WORLD_SIZE" in os.environ:  # Started by torchrun.
-        if device.type == "cuda":
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-            torch.cuda.set_device(device)
-        torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    workers = args.workers if args.workers is not None else min(8 if device.type == "cuda" else 1, os.cpu_count() or 1)
-    shares = {task: share for task, share in METHODS[args.method].items() if args.network in (None, task.name)}
-    cases, held_out = (open_split(args.cache, split) for split in ("train", "val"))
-    tasks = []
-    for kind in shares:  # All are built first, so that none fails after hours of the others.
-        torch.manual_seed(args.seed)
-        without = tuple(sorted(set(args.without))) if kind.name == NETWORKS[args.method][-1] else ()
-        tasks.append(kind(device, Setup(args.width or WIDTHS[args.method], without, args.content_weights)))
-    for task, share in zip(tasks, shares.values(), strict=True):
-        minutes = args.minutes * share / sum(shares.values())
-        schedule = Schedule(minutes, args.steps, args.validate_every, args.batch_size, workers, args.seed)
-        train(task, cases, held_out, args.out / task.name, schedule)
-    if torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
+    choices = Choices(**{field.name: getattr(args, field.name) for field in fields(Choices)})
+    schedule = Schedule(args.minutes, args.steps, args.validate_every, args.batch_size, args.workers, args.seed)
+    train_run(args.cache, args.out, choices, schedule)
 
 
 def _export(args: argparse.Namespace) -> None:
@@ -192,7 +172,8 @@ def _named_model(text: str) -> tuple[str, str]:
 def _segmentation(args: argparse.Namespace) -> None:
     from TumorSynthLib.compute.devices import choose_device
 
-    from .evaluation.segmentation.experiment import Experiment, Training
+    from .evaluation.segmentation.experiment import Experiment
+    from .evaluation.segmentation.records import Training
 
     models = {name: name for name in shipped_models()} | dict(args.model)
     arms = dict.fromkeys(args.arms or [name for name, arm in ARMS.items() if arm.added in (None, "paste", *models)])

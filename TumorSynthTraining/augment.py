@@ -13,22 +13,21 @@ from torch.utils.data import Dataset
 from TumorSynthLib import Result, Scan, TumorSynthError, Volume
 from TumorSynthLib.cohorts.discovery import ScanFiles, find_scans
 from TumorSynthLib.cohorts.hosts import ScanCache
-from TumorSynthLib.cohorts.layouts import case_files
+from TumorSynthLib.cohorts.layouts import BratsLayout
 from TumorSynthLib.compute.devices import choose_device, fast_dtype
 from TumorSynthLib.compute.randomness import fresh_stream, stream
 from TumorSynthLib.compute.ranking import regrid_labels
 from TumorSynthLib.compute.resampling import like, resample
 from TumorSynthLib.dataset import training_item
 from TumorSynthLib.domain.contrasts import CONTRASTS
-from TumorSynthLib.domain.labels import DEFAULT_SCHEME
-from TumorSynthLib.files.atomic import atomic, check_unused
+from TumorSynthLib.files.atomic import check_unused
+from TumorSynthLib.files.tumor_record import Recipe
 from TumorSynthLib.methods.paper.slices import GaussianScale, slice_by_slice, slice_grid
 from TumorSynthLib.models.model_file import Model
 
 from .data.prepare_case import labels_on
-from .data.semantic import deformed, from_unit_range, one_hot_classes, semantic_map
+from .data.semantic import class_count, deformed, from_unit_range, one_hot_classes, semantic_map
 
-AUGMENTING_METHODS = ("cbgan", "pix2pix")
 _DEFORMATION_VOXELS = 4
 
 
@@ -37,7 +36,7 @@ class Augmenter:
 
     def __init__(self, model: str | os.PathLike[str], device: str | None = None) -> None:
         self.model, self.device = Model(model), choose_device(device)
-        if self.model.method not in AUGMENTING_METHODS:
+        if self.model.traits.adds_tumors:
             raise TumorSynthError(f"{model} is a {self.model.method} model; give a cbgan or pix2pix one.")
         self._network = self.model.network(self.model.method, self.device, fast_dtype(self.device))
 
@@ -51,8 +50,12 @@ class Augmenter:
         anatomy, grid = scan.anatomy, slice_grid(scan.anatomy.grid, 0, scan.anatomy.grid.shape[2])
         labels = labels_on(scan.labels, anatomy.grid)
         labels = (labels if rng is None else deformed(labels, _DEFORMATION_VOXELS, rng)) * anatomy.brain
-        semantic = resample(semantic_map(labels, anatomy.brain), anatomy.grid, grid).to(self.device)
-        drawn = slice_by_slice(lambda some: self._network(one_hot_classes(some[:, 0], 1))[:, :4], semantic[None])
+        departures = self.model.manifest.networks[self.model.method].departures
+        semantic = semantic_map(labels, anatomy.brain, anatomy.tissue if "tissues" in departures else None)
+        drawn = slice_by_slice(
+            lambda some: self._network(one_hot_classes(some[:, 0], class_count(departures)))[:, :4],
+            resample(semantic, anatomy.grid, grid).to(self.device)[None],
+        )
         images = GaussianScale.of(anatomy).restore(from_unit_range(resample(drawn, grid, anatomy.grid))).cpu()
         volumes = {
             contrast: Volume((anatomy.scales[contrast].restore(image) * anatomy.brain).numpy(), anatomy.grid.affine)
@@ -62,8 +65,8 @@ class Augmenter:
         view = placed.canonical()
         everywhere = torch.ones(view.grid.shape, dtype=torch.bool)
         view.array[...] = regrid_labels(Volume(labels.numpy(), anatomy.grid.affine), view.grid, everywhere)
-        record = {"augmented": self.model.method, "model": {"name": self.model.name, "sha256": self.model.checksum}}
-        return Result(scan, {name: like(placed, volume) for name, volume in volumes.items()}, placed, record, None)
+        recipe = Recipe(model=self.model.identity, augmented=self.model.method)
+        return Result(scan, {name: like(placed, volume) for name, volume in volumes.items()}, placed, recipe, None)
 
 
 class AugmentedDataset(Dataset[dict[str, Any]]):
@@ -97,7 +100,7 @@ def augment(
 ) -> Iterator[str | None]:
     """Writes `count` cases in the BraTS layout, the sources taking turns. Yields None, or an error, as each ends."""
     check_unused(out)
-    sources, scans = complete_scans(source), ScanCache(1)
+    sources, scans, layout = complete_scans(source), ScanCache(1), BratsLayout(out)
     for index in sorted(range(count), key=lambda index: index % len(sources)):
         case, name = sources[index % len(sources)], f"Augmented-{index:05d}"
         try:
@@ -105,16 +108,7 @@ def augment(
         except TumorSynthError as error:
             yield f"{case.name}: {error}"
             continue
-        result = augmenter(scan, stream(seed, "augment", index))
-        with atomic(out / name) as staged:
-            staged.mkdir()
-            files = {
-                role: staged / path.name for role, path in case_files("brats", DEFAULT_SCHEME, name, CONTRASTS).items()
-            }
-            result.write_files(files, DEFAULT_SCHEME)
-            result.write_record(
-                files["record"], DEFAULT_SCHEME, seed=seed, case=name, host=case.name, patient=case.patient
-            )
+        layout.write_case(augmenter(scan, stream(seed, "augment", index)), name, case.name, case.patient, seed)
         yield None
 
 

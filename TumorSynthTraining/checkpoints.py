@@ -1,5 +1,7 @@
 """Resumable training state, kept apart from exported models. It holds tensors and numbers, never code."""
 
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -7,21 +9,56 @@ import torch
 
 from TumorSynthLib.domain.errors import TumorSynthError, first_line
 from TumorSynthLib.files.atomic import atomic
+from TumorSynthLib.files.records import Versioned, as_plain, as_record
+from TumorSynthLib.models.catalog import METHODS
+from TumorSynthLib.models.manifest import Setup
 
-CHECKPOINT_VERSION = 2
+LAST, BEST = "last.ckpt", "best.ckpt"
 
 
-def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
+@dataclass(frozen=True)
+class Origin:
+    """The model that a run started from, and the training that this network had there."""
+
+    sha256: str
+    step: int
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint(Versioned):
+    """
+    average: the weights that get exported.
+    best: the lowest validation loss so far.
+    learners: the networks and optimizers that training goes on with.
+    """
+
+    format_version: int = 3
+    setup: Setup
+    average: dict[str, Any]
+    step: int = 0
+    seconds: float = 0.0
+    best: float = math.inf
+    learners: dict[str, Any] = field(default_factory=dict)
+    origin: Origin | None = None
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    records = {"setup": as_plain(checkpoint.setup), "origin": checkpoint.origin and as_plain(checkpoint.origin)}
     with atomic(path) as staged, staged.open("wb") as file:
-        torch.save({"format_version": CHECKPOINT_VERSION, **state}, file)
+        torch.save(vars(checkpoint) | records, file)
 
 
-def load_checkpoint(path: Path) -> dict[str, Any]:
+def load_checkpoint(path: Path) -> Checkpoint:
+    """Its folder has the name of its network."""
     try:
-        state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        with path.open("rb") as file:
+            state: dict[str, Any] = torch.load(file, map_location="cpu", weights_only=True)
         version = state["format_version"]
     except Exception as error:  # A damaged archive fails in many ways.
         raise TumorSynthError(f"Cannot read the checkpoint {path}: {first_line(error)}") from error
-    if version > CHECKPOINT_VERSION:
-        raise TumorSynthError(f"{path} was written by a newer TumorSynth; upgrade to read it.")
-    return {"without": []} | state
+    if version == 1:
+        raise TumorSynthError(f"{path} was written before release 0.3; install 0.3.0 to use it.")
+    if version == 2:
+        state["setup"] = state | {"printed": path.parent.name in METHODS["paper"].networks}
+    return as_record(state, Checkpoint, path)

@@ -5,23 +5,25 @@ import math
 import os
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import distributed
 from torch.utils.data import DataLoader, Dataset, default_collate
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from TumorSynthLib.domain.errors import TumorSynthError
 
-from .checkpoints import load_checkpoint, save_checkpoint
+from .checkpoints import BEST, LAST, Checkpoint, load_checkpoint, save_checkpoint
 from .data.cache import Case
+from .distributed import agreed, rank
 from .tasks.task import Batch, Task
 
-RANK = int(os.environ.get("RANK", "0"))
+# A model file holds no discriminator. A new one's first steps would only mislead the trained network, which waits.
+_HEAD_START_STEPS, _HEAD_START_SHARE = 300, 0.1
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Schedule:
     steps: int | None = None
     validate_every: int = 250
     batch_size: int | None = None
-    workers: int = 0
+    workers: int | None = 0  # None suits the device.
     seed: int = 0
     quiet: bool = False
 
@@ -40,43 +42,43 @@ class Schedule:
 class Batches(Dataset[Batch]):
     """Batch N depends only on the seed, the process's rank and N, whatever the workers."""
 
-    def __init__(self, task: type[Task], cases: list[Case], size: int, key: tuple[int, ...]) -> None:
-        self.task, self.cases, self.size, self.key = task, cases, size, key
+    def __init__(self, task: Task, cases: list[Case], size: int, key: tuple[int, ...]) -> None:
+        # Only these go to a worker process, and not the task's networks.
+        self.example, self.size, self.key = partial(task.example, task.setup, cases), size, key
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([*self.key, step])
-        batch: Batch = default_collate([self.task.example(self.cases, rng) for _ in range(self.size)])
+        batch: Batch = default_collate([self.example(rng) for _ in range(self.size)])
         return batch
 
 
 def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, schedule: Schedule) -> None:
     """Trains into `folder`: `last.ckpt` to resume from, `best.ckpt` by validation loss, and TensorBoard logs."""
-    fixed = Batches(type(task), held_out, task.batch_size, (0,))
+    fixed = Batches(task, held_out, task.batch_size, (0,))
     validation = [_ready(task, fixed[index]) for index in range(task.validation_batches)]
-    step, seconds, best = _resume(task, folder / "last.ckpt")
-    batches = Batches(type(task), cases, schedule.batch_size or task.batch_size, (schedule.seed, RANK))
+    state = _resume(task, folder / LAST)
+    step, seconds, best = state.step, state.seconds, state.best
+    batches = Batches(task, cases, schedule.batch_size or task.batch_size, (schedule.seed, rank()))
+    usual_workers = min(8 if task.device.type == "cuda" else 1, os.cpu_count() or 1)
+    workers = usual_workers if schedule.workers is None else schedule.workers
     loader = iter(
         DataLoader(
             batches,
             batch_size=None,
             sampler=itertools.count(step),
-            num_workers=schedule.workers,
+            num_workers=workers,
             pin_memory=task.device.type == "cuda",
         )
     )
     limit = 60 * schedule.minutes
-    writer = SummaryWriter(str(folder), purge_step=step + 1) if RANK == 0 else None
+    writer = SummaryWriter(str(folder), purge_step=step + 1) if rank() == 0 else None
     # Losses stay on the device until they are logged, so that the next step is queued while this one runs.
     history: dict[str, list[torch.Tensor]] = defaultdict(list)
     start, waited, logged = time.monotonic() - seconds, 0.0, seconds
 
     def progress() -> float:
         """From 0 to 1, and the same in every process."""
-        share = max(seconds / limit, step / (schedule.steps or math.inf))
-        if not distributed.is_initialized():
-            return share
-        distributed.broadcast(shared := torch.tensor(share, device=task.device), 0)
-        return float(shared)
+        return agreed(max(seconds / limit, step / (schedule.steps or math.inf)), task.device)
 
     done = progress()
     layout = "{l_bar}{bar}| {remaining} left{postfix}"
@@ -84,13 +86,15 @@ def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, sch
         desc=task.name,
         total=1,
         initial=min(done, 1),
-        disable=RANK != 0 or schedule.quiet,
+        disable=rank() != 0 or schedule.quiet,
         mininterval=1,
         bar_format=layout,
     )
     while done < 1:
         for learner in task.learners.values():
             learner.set_rate(min((step + 1) / 30, 1, 0.1 + 3 * (1 - done) if task.anneals else 1))
+        if state.origin and len(task.learners) > 1 and step < _HEAD_START_STEPS and done < _HEAD_START_SHARE:
+            task.learner.set_rate(0)
         before = time.monotonic()
         batch = next(loader)
         waited += time.monotonic() - before
@@ -110,18 +114,14 @@ def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, sch
             score = _validate(task, validation, writer, step)
             if not math.isfinite(score):
                 raise TumorSynthError(f"Training diverged at step {step}; the checkpoints in {folder} are intact.")
-            state = {
-                "width": task.setup.width,
-                "without": list(task.setup.without),
-                "step": step,
-                "seconds": seconds,
-                "average": task.average.state_dict(),
-            }
-            if score < best:
-                best = score
-                save_checkpoint(folder / "best.ckpt", state | {"validation_loss": score})
+            improved, best = score < best, min(score, best)
+            state = replace(
+                state, step=step, seconds=seconds, best=best, average=task.average.state_dict(), learners={}
+            )
+            if improved:
+                save_checkpoint(folder / BEST, state)
             learners = {name: learner.state_dict() for name, learner in task.learners.items()}
-            save_checkpoint(folder / "last.ckpt", state | {"best": best, "learners": learners})
+            save_checkpoint(folder / LAST, replace(state, learners=learners))
         history.clear()
         waited, logged = 0.0, time.monotonic() - start
     bar.close()
@@ -129,21 +129,15 @@ def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, sch
         writer.close()
 
 
-def _resume(task: Task, path: Path) -> tuple[int, float, float]:
+def _resume(task: Task, path: Path) -> Checkpoint:
     if not path.exists():
-        return 0, 0.0, math.inf
+        return Checkpoint(setup=task.setup.plain(), average={})
     state = load_checkpoint(path)
-    if state["width"] != task.setup.width:
-        raise TumorSynthError(f"{path} has width {state['width']}, not {task.setup.width}; give that, or a new --out.")
-    if set(without := state["without"]) != set(task.setup.without):
-        raise TumorSynthError(
-            f"{path} was trained without {', '.join(without) or 'nothing'}; give that, or a new --out."
-        )
-    task.average.load_state_dict(state["average"])
-    # Format 1 has another discriminator for the paint network, so the present pair starts afresh.
-    for name in task.learners.keys() & state["learners"].keys():
-        task.learners[name].load_state_dict(state["learners"][name])
-    return state["step"], state["seconds"], state["best"] if state["format_version"] >= task.losses_since else math.inf
+    for network in (task.average, task.learner.network):
+        network.load_state_dict(state.average)
+    for name, learner in state.learners.items():
+        task.learners[name].load_state_dict(learner)
+    return replace(state, format_version=Checkpoint.format_version)
 
 
 @torch.no_grad()

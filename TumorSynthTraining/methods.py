@@ -7,9 +7,9 @@ from .tasks.shape import ShapeTask
 from .tasks.task import Task
 from .tasks.whole_scan import CBGANTask, Pix2PixTask
 
-METHODS: dict[str, dict[type[Task], float]] = {
+TASKS: dict[str, dict[type[Task], float]] = {
     "volumetric": {ShapeTask: 0.15, PaintTask: 0.7, FillTask: 0.15},
-    "paper": {BinaryTask: 0.1, GradeTask: 0.1, InpaintTask: 0.8},
+    "paper": {BinaryTask: 0.2, GradeTask: 0.2, InpaintTask: 0.6},
     "cbgan": {CBGANTask: 1},
     "pix2pix": {Pix2PixTask: 1},
 }

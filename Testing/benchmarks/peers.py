@@ -6,8 +6,8 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from TumorSynthLib.methods.paper.slices import SIZE
-from TumorSynthTraining.methods import METHODS
-from TumorSynthTraining.presets import WIDTHS, Setup
+from TumorSynthTraining.methods import TASKS
+from TumorSynthTraining.presets import PRESETS
 
 KIM_GFLOP_PER_SLICE = 236  # Of the authors' own three networks.
 SLICES = 60  # Through a tumor of 30 mm radius.
@@ -19,7 +19,7 @@ class PaperSlice(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.binary, self.grade, self.inpaint = (task.network(Setup(WIDTHS["paper"])) for task in METHODS["paper"])
+        self.binary, self.grade, self.inpaint = (task.network(PRESETS[task.name]) for task in TASKS["paper"])
 
     def forward(self, image):
         return self.inpaint(image, self.grade(torch.cat([image[:, :1], self.binary(image[:, :2])], 1)))

@@ -32,7 +32,7 @@ from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.demo import demo_scan_path
 from TumorSynthLib.domain.volume import RAS, bounding_box
 from TumorSynthLib.files.volumes import write_volume
-from TumorSynthLib.models.catalog import NETWORKS
+from TumorSynthLib.models.catalog import METHODS
 from TumorSynthLib.monai_transform import RandTumord
 
 CENTER = (-28, 0, 22)
@@ -175,7 +175,7 @@ def time_training(device, scan, folder):
     list(Batch(scan, folder / "set", count=4).run())
     training = [sys.executable, "-m", "TumorSynthTraining"]
     process(*training, "prepare", folder / "set", "--out", folder / "cache")
-    for network in NETWORKS["volumetric"]:
+    for network in METHODS["volumetric"].networks:
         limits = ["--minutes", 0.4, "--validate-every", 20, "--device", device]
         process(*training, "train", folder / "cache", "--out", folder / "run", "--network", network, *limits)
         events = EventAccumulator(str(folder / "run" / network)).Reload()

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -101,10 +100,12 @@ def test_existing_output_is_replaced_only_when_asked_and_then_wholly(small_t1, t
     assert contents(tmp_path)["seg.nii.gz"] != before["seg.nii.gz"]
 
 
-def test_an_input_is_never_replaced_even_when_asked_to_overwrite(small_t1, tmp_path):
-    shutil.copy(small_t1, tmp_path)
-    assert run("add", "--t1", tmp_path / "t1.nii.gz", "--out", tmp_path, "--overwrite", *CIRCLES) == 1
-    assert contents(tmp_path) == contents(small_t1.parent)
+def test_an_input_is_never_replaced_even_when_asked_to_overwrite(small_t1, tmp_path, capsys):
+    assert run("add", "--t1", small_t1, "--out", tmp_path, *CIRCLES) == 0
+    before = contents(tmp_path)
+    assert run("add", "--t1", tmp_path / "t1.nii.gz", "--out", tmp_path, "--overwrite", *CIRCLES, "--seed", 1) == 1
+    assert "replace the input" in capsys.readouterr().err
+    assert contents(tmp_path) == before
 
 
 @pytest.fixture(scope="module")

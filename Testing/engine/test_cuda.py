@@ -32,6 +32,16 @@ def scan(template_scan):
     return on_cpu().fill_missing(template_scan)
 
 
+@pytest.fixture(scope="module")
+def noisy(scan):
+    """With a patient's noise. On a template the grain is nil, and so would be any error in painting it."""
+    rng = np.random.default_rng(0)
+    gains = {
+        name: 1 + 0.04 * rng.standard_normal(volume.array.shape, np.float32) for name, volume in scan.volumes.items()
+    }
+    return Scan({name: Volume(volume.array * gains[name], volume.affine) for name, volume in scan.volumes.items()})
+
+
 def difference(result, reference):
     """In the tumor and for the worst contrast, the norm of the difference over that of the reference."""
     inside = reference.labels.array > 0
@@ -55,11 +65,11 @@ def little_memory(gigabytes):
 
 @pytest.mark.parametrize("model", ["volumetric", "paper"])
 @pytest.mark.parametrize("radius", [10, 30])
-def test_images_are_within_two_percent_of_the_cpus_in_float32(scan, model, radius, record_property):
+def test_images_are_within_two_percent_of_the_cpus_in_float32(noisy, model, radius):
     cpu = on_cpu(model)
-    labels = cpu.add(scan, Tumor(TUMOR.center, (radius, 0.7 * radius, 0.4 * radius))).labels
-    result, reference = (each.paint(scan, labels, seed=2) for each in (Synthesizer(model, "cuda"), cpu))
-    assert (result.record["device"], result.record["precision"]) == ("cuda", "float16")
+    labels = cpu.add(noisy, Tumor(TUMOR.center, (radius, 0.7 * radius, 0.4 * radius))).labels
+    result, reference = (each.paint(noisy, labels, seed=2) for each in (Synthesizer(model, "cuda"), cpu))
+    assert (result.record.device, result.record.precision) == ("cuda", "float16")
     print(f"{model}, {radius} mm: {difference(result, reference):.2%} from the CPU")
     assert difference(result, reference) < 0.02
 
@@ -106,7 +116,7 @@ def test_without_gpu_memory_the_cpu_takes_over_and_says_so(gpu, scan, caplog, gi
     reference = gpu.add(scan, TUMOR)
     with little_memory(gigabytes):
         result = gpu.add(scan, TUMOR)
-    assert result.record["device"] == "cpu"
+    assert result.record.device == "cpu"
     assert "ran out of memory" in caplog.text
     assert difference(result, reference) < 0.02
-    assert gpu.add(scan, TUMOR).record["device"] == "cuda"
+    assert gpu.add(scan, TUMOR).record.device == "cuda"

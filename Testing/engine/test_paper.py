@@ -27,7 +27,7 @@ def result(paper, four_contrasts):
 def test_every_slice_of_the_spheres_gets_a_tumor_that_looks_like_one(result):
     labels, flair, t1c = result.labels.array, result.volumes["flair"].array, result.volumes["t1c"].array
     assert 30 <= labels.any((0, 1)).sum() <= 36
-    assert result.record["volumes_ml"]["whole"] == pytest.approx(24.4, rel=0.25)
+    assert result.record.volumes_ml.whole == pytest.approx(24.4, rel=0.25)
     assert flair[labels == EDEMA].mean() > 1.15 * result.scan.volumes["flair"].array[labels == EDEMA].mean()
     assert t1c[labels == ENHANCING].mean() > 1.2 * t1c[labels == NECROSIS].mean()
 
@@ -37,7 +37,7 @@ def test_nothing_outside_the_labels_changes_and_no_tissue_moves(result):
     assert all(
         np.array_equal(v.array[outside], result.scan.volumes[n].array[outside]) for n, v in result.volumes.items()
     )
-    assert result.record["mass_effect"] == 0 and not result.displacement().array.any()
+    assert result.record.mass_effect == 0 and not result.displacement().array.any()
 
 
 def test_one_slice_is_the_same_slice_whatever_the_seed_or_the_axis_order(paper, four_contrasts, result):

@@ -99,7 +99,7 @@ def test_a_head_gets_a_tumor_and_keeps_its_skull(synthesizer, data, name):
         )
     tumor = synthesizer.random_tumors(scan, 1)[0]
     result = synthesizer.add(scan, tumor)
-    assert result.record["volumes_ml"]["whole"] == pytest.approx(ball_volume_mm3(tumor.radii[0]) / 1000, rel=0.05)
+    assert result.record.volumes_ml.whole == pytest.approx(ball_volume_mm3(tumor.radii[0]) / 1000, rel=0.05)
     before, after = scan.volumes[contrast].canonical(), result.volumes[contrast].canonical()
     outside = resample_volume(found, before.grid).numpy() < 0.49
     assert np.array_equal(after.array[outside], before.array[outside])

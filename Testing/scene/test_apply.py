@@ -213,4 +213,4 @@ def test_the_paper_model_paints_one_slice_when_asked_and_the_default_ignores_tha
     logic.setOptions(fillMissing=True, oneSlice=True, massEffect=0)
     assert len(slices()) > 10
     logic.setModel("paper")
-    assert logic.synthesis.usesPaperMethod and 1 <= len(slices()) <= 3
+    assert logic.synthesis.traits.paints_one_slice and 1 <= len(slices()) <= 3

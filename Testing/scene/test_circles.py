@@ -139,6 +139,7 @@ def test_removing_circles_removes_all_their_nodes(application, logic, circles, f
     if from_data_module:
         application.scene.RemoveNode(other.node.GetDisplayNode())
         application.scene.RemoveNode(other.node)
+        logic.sync()
     else:
         logic.removeCircles(other)
     assert list(logic.circles) == [circles]

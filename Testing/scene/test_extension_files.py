@@ -50,6 +50,13 @@ def test_every_control_has_a_tooltip():
 
 
 def test_the_scene_logic_imports_nothing_that_slicer_lacks():
-    script = "import sys, TumorSynthSlicer.logic; print(*{'torch', 'nibabel', 'isal', 'qt'} & set(sys.modules))"
+    script = (
+        "import sys, TumorSynthSlicer.logic; print(*{'torch', 'nibabel', 'isal', 'msgspec', 'qt'} & set(sys.modules))"
+    )
     printed = subprocess.run([sys.executable, "-c", script], cwd=MODULE, capture_output=True, text=True, check=True)
     assert printed.stdout.split() == []
+
+
+def test_no_package_holds_more_than_14_modules():
+    sizes = {path.parent: len(list(path.parent.glob("*.py"))) for path in ROOT.glob("TumorSynth*/**/__init__.py")}
+    assert sizes and max(sizes.values()) <= 14, sizes

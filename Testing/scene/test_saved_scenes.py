@@ -69,6 +69,27 @@ def test_a_markups_file_alone_restores_circles_and_settings(application, logic, 
     assert [each.tumor for each in logic.circles] == [tumor]
 
 
+def test_reading_the_circles_and_settings_changes_nothing_in_the_scene(application, logic):
+    def state():
+        return {each: application.scene.GetNodeByID(each).GetMTime() for each in application.node_ids()}
+
+    def read():
+        before, found = state(), (len(logic.circles), logic.settings.massEffect)
+        assert state() == before
+        return found
+
+    assert read() == (0, 1)
+    node = load_markups(application, FORMAT_1)
+    assert read() == (1, 0.5)
+    logic.sync()
+    spheres = logic.circles[0].spheres.models
+    assert len(spheres) == 3 and logic.parameters.settings.massEffect == 0.5
+    application.scene.RemoveNode(node)
+    assert read() == (0, 0.5)
+    logic.sync()
+    assert not any(map(application.scene.IsNodePresent, spheres))
+
+
 def test_format_1_still_opens(application, logic):
     load_markups(application, FORMAT_1)
     assert [each.tumor for each in logic.circles] == [Tumor((-25, 10, 20), (25, 16, 9), seed=3, prominence=1.25)]

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from TumorSynthLib.cli import main
-from TumorSynthTraining.tasks.task import PublishedTask
+from TumorSynthTraining.methods import TASKS
 
 SMALLER = {
     "train": ["--steps", 1, "--width", 4, "--workers", 0],
@@ -17,7 +17,8 @@ SMALLER = {
 
 
 def test_the_examples_run(run, patients, cache, others, small_t1, tmp_path, monkeypatch):
-    monkeypatch.setattr(PublishedTask, "validation_batches", 1)
+    for task in (task for tasks in TASKS.values() for task in tasks):
+        monkeypatch.setattr(task, "validation_batches", 1)
     monkeypatch.chdir(tmp_path)
     for name, folder in {"labeled": patients, "cache": cache, "held-out": others}.items():
         shutil.copytree(folder, name)

@@ -20,12 +20,12 @@ from TumorSynthTraining.augment import AugmentedDataset
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.axial import images_at, masks_at, random_slice
 from TumorSynthTraining.data.cache import open_split
-from TumorSynthTraining.data.semantic import CLASSES, deformed, semantic_map
-from TumorSynthTraining.methods import METHODS
+from TumorSynthTraining.data.semantic import class_count, deformed, semantic_map
+from TumorSynthTraining.methods import TASKS
 from TumorSynthTraining.networks.cbgan import CoarseToFineGenerator, FourDiscriminators
 from TumorSynthTraining.networks.content import ContentFeatures
-from TumorSynthTraining.networks.paper import InpaintDiscriminator, InpaintNetwork
-from TumorSynthTraining.presets import WIDTHS, Setup
+from TumorSynthTraining.networks.paper import PRINTED_BLOCKS, InpaintDiscriminator, InpaintNetwork, MaskNetwork
+from TumorSynthTraining.presets import PRESETS, TaskSetup
 from TumorSynthTraining.tasks.paper import InpaintTask, circles_of
 from TumorSynthTraining.tasks.task import PublishedTask
 from TumorSynthTraining.tasks.whole_scan import CBGANTask
@@ -36,13 +36,19 @@ TINY = ["--width", 4, "--steps", 2, "--batch-size", 2, "--device", "cpu", "--wor
 
 @pytest.fixture(autouse=True)
 def short_validation(monkeypatch):
-    monkeypatch.setattr(PublishedTask, "validation_batches", 1)
+    for task in (PublishedTask, *TASKS["paper"]):
+        monkeypatch.setattr(task, "validation_batches", 1)
 
 
 @pytest.fixture(scope="module")
 def vgg_state():
     """Random weights, under the names that torchvision and timm give VGG's layers."""
-    layers = {"0": nn.Conv2d(3, 64, 3), "2": nn.Conv2d(64, 64, 3), "5": nn.Conv2d(64, 128, 3)}
+    layers = {
+        "0": nn.Conv2d(3, 64, 3),
+        "2": nn.Conv2d(64, 64, 3),
+        "5": nn.Conv2d(64, 128, 3),
+        "7": nn.Conv2d(128, 128, 3),
+    }
     return nn.ModuleDict({"features": nn.ModuleDict(layers)}).state_dict()
 
 
@@ -62,27 +68,34 @@ def shapes_through(layers, *shape):
 
 def one_step(kind, setup, cache):
     task = kind(CPU, setup)
-    example = kind.example(open_split(cache, "train"), np.random.default_rng(0))
+    example = kind.example(setup, open_split(cache, "train"), np.random.default_rng(0))
     return task, lambda: task.train_step(task.prepared(default_collate([example])))
 
 
 def test_g_inpaint_and_d_inpaint_have_the_sizes_of_kims_table_2():
-    network = InpaintNetwork(WIDTHS["paper"])
+    network = InpaintNetwork(PRESETS["inpaint"].width, PRINTED_BLOCKS)
     assert shapes_through(network.image, 5, 256, 256) == [(32, 128), *[(128, 64)] * 4]
     assert shapes_through(network.mask, 1, 256, 256) == [(4, 128), (16, 64)]
     branch = [*[(256, 64)] * 4, (256, 128), (128, 128), (128, 256), (64, 256), (1, 256)]
     assert [shapes_through(each, 144, 64, 64) for each in network.branches] == [branch] * 4
-    judged = shapes_through(InpaintDiscriminator(WIDTHS["paper"]), 5, 256, 256)
+    judged = shapes_through(InpaintDiscriminator(PRESETS["inpaint"].width), 5, 256, 256)
     assert judged == [(32, 128), (64, 64), *[(256, 64)] * 4, (64, 64), (1, 64), (1, 1)]
+
+
+def test_the_default_networks_have_the_sizes_of_the_authors_code():
+    masks = shapes_through(MaskNetwork(PRESETS["binary"].width), 2, 256, 256)
+    assert masks == [(32, 256), (64, 128), (128, 64), *[(256, 32)] * 4, (128, 64), (64, 128), (32, 256), (1, 256)]
+    branch = shapes_through(InpaintNetwork(PRESETS["inpaint"].width).branches[0], 144, 64, 64)
+    assert branch == [*[(256, 64)] * 2, (256, 128), *[(128, 128)] * 2, (128, 256), *[(64, 256)] * 2, (1, 256)]
 
 
 def test_cbgan_has_the_sizes_of_moks_section_4_2():
     with torch.device("meta"):
-        network, judges = CoarseToFineGenerator(WIDTHS["cbgan"]), FourDiscriminators(WIDTHS["cbgan"])
-        judged = judges(torch.empty(2, 4 + CLASSES, 256, 256))
+        network, judges = CoarseToFineGenerator(64, class_count(())), FourDiscriminators(64, class_count(()))
+        judged = judges(torch.empty(2, 4 + class_count(()), 256, 256))
     down = [(64, 128), (128, 64), (256, 32), (512, 16)]
-    assert shapes_through(network.coarse, CLASSES, 128, 128) == [*down, *[(1024, 8)] * 5, *down[::-1]]
-    assert shapes_through(network.fine_down, CLASSES, 256, 256) == [(32, 256), (64, 128)]
+    assert shapes_through(network.coarse, class_count(()), 128, 128) == [*down, *[(1024, 8)] * 5, *down[::-1]]
+    assert shapes_through(network.fine_down, class_count(()), 256, 256) == [(32, 256), (64, 128)]
     assert shapes_through(network.fine_up, 64, 128, 128) == [*[(64, 128)] * 3, (32, 256)]
     assert shapes_through(network.fused, 64, 256, 256) == [(64, 256), (64, 256), (4, 256)]
     assert [[layer.shape[1] for layer in layers] for layers in judged] == [[64, 128, 256, 512, 1]] * 4
@@ -90,10 +103,10 @@ def test_cbgan_has_the_sizes_of_moks_section_4_2():
 
 
 @pytest.mark.parametrize(
-    ("method", "kind"), [(method, kind) for method in ("paper", "cbgan", "pix2pix") for kind in METHODS[method]]
+    ("method", "kind"), [(method, kind) for method in ("paper", "cbgan", "pix2pix") for kind in TASKS[method]]
 )
 def test_one_step_at_the_published_size_moves_every_layer(method, kind, cache, vgg):
-    task, step = one_step(kind, Setup(WIDTHS[method], content_weights=vgg), cache)
+    task, step = one_step(kind, TaskSetup(width=PRESETS[kind.name].width, content_weights=vgg), cache)
     weights = [each for learner in task.learners.values() for each in learner.network.parameters() if each.ndim == 4]
     before = [weight.detach().clone() for weight in weights]
     assert all(loss.isfinite() for loss in step().values())
@@ -111,13 +124,13 @@ def test_one_step_at_the_published_size_moves_every_layer(method, kind, cache, v
     ],
 )
 def test_each_ablation_leaves_its_loss_out(kind, without, losses, cache, vgg):
-    assert list(one_step(kind, Setup(4, without, vgg), cache)[1]()) == losses.split()
+    assert list(one_step(kind, TaskSetup(width=4, without=without, content_weights=vgg), cache)[1]()) == losses.split()
 
 
 def test_the_content_loss_reads_either_kind_of_file_and_names_a_bad_one(vgg, vgg_state, tmp_path):
     torch.save(vgg_state, tmp_path / "vgg.pth")
     images = torch.rand(1, 4, 8, 8)
-    assert torch.equal(ContentFeatures(vgg)(images), ContentFeatures(str(tmp_path / "vgg.pth"))(images))
+    assert torch.equal(ContentFeatures(vgg)(images)[1], ContentFeatures(str(tmp_path / "vgg.pth"))(images)[1])
     (tmp_path / "vgg.pth").write_bytes(b"no weights")
     with pytest.raises(TumorSynthError, match="--content-weights"):
         ContentFeatures(str(tmp_path / "vgg.pth"))
@@ -159,11 +172,11 @@ def test_a_deformation_changes_the_shape_and_roughly_keeps_the_size(seed, depth)
 def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache, vgg, tmp_path, capsys):
     train = ["train", cache, "--method", "paper", "--out", tmp_path / "run", "--content-weights", vgg, *TINY]
     assert run(*train, "--without", "adversarial") == 0
-    assert list(load_checkpoint(tmp_path / "run/inpaint/last.ckpt")["learners"]) == ["inpaint"]
+    assert list(load_checkpoint(tmp_path / "run/inpaint/last.ckpt").learners) == ["inpaint"]
     assert (run(*train), run(*train, "--without", "boundary"), run(*train, "--network", "fill")) == (1, 1, 1)
-    assert "trained without adversarial" in capsys.readouterr().err
+    assert "begun with --without adversarial" in capsys.readouterr().err
     assert run("export", tmp_path / "run", "--cache", cache, "--out", tmp_path / "own.tsmodel") == 0
-    assert Model(tmp_path / "own.tsmodel").manifest["networks"]["inpaint"]["without"] == ["adversarial"]
+    assert Model(tmp_path / "own.tsmodel").manifest.networks["inpaint"].without == ("adversarial",)
 
 
 @pytest.mark.parametrize("method", ["cbgan", "pix2pix"])

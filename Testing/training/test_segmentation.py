@@ -14,7 +14,7 @@ from TumorSynthTraining.evaluation.segmentation.added import _host_of
 from TumorSynthTraining.evaluation.segmentation.scores import mean_dice, paired_gain, scores
 from TumorSynthTraining.evaluation.segmentation.segmenter import AugmentingSegmenterTask
 from TumorSynthTraining.evaluation.segmentation.stacks import stack_of
-from TumorSynthTraining.presets import Setup
+from TumorSynthTraining.presets import TaskSetup
 
 SMALL = ["--steps", 150, "--width", 8, "--batch-size", 4, "--seeds", 1, "--device", "cpu"]
 
@@ -57,8 +57,8 @@ def test_a_host_has_none_of_its_patients_tumor(cache):
 def test_the_segmenters_learn_and_the_report_has_tables_intervals_and_a_plot(out):
     figures = json.loads((out / "figures.json").read_text())
     arms = figures["results"]["[x]$_$"]["arms"]
-    assert min(arm["Dice"]["whole"] for arm in arms.values()) > 20
-    assert arms["synthetic"]["gain"][0] == pytest.approx(arms["synthetic"]["mean Dice"] - arms["real"]["mean Dice"])
+    assert min(arm["scores"]["Dice"]["whole"] for arm in arms.values()) > 20
+    assert arms["synthetic"]["gain"][0] == pytest.approx(arms["synthetic"]["mean_dice"] - arms["real"]["mean_dice"])
     assert figures["cases"] == {"real": 1, "synthetic": 2}
     assert r"## \[x\]$\_$" in (out / "report.md").read_text() and (out / "gains.png").stat().st_size > 1000
 
@@ -71,9 +71,9 @@ def test_the_same_command_keeps_finished_runs_and_adds_arms(run, command, out):
 
 
 def test_conventional_augmentation_moves_the_labels_with_the_image(out):
-    task, rng = AugmentingSegmenterTask(torch.device("cpu"), Setup(2)), np.random.default_rng(0)
+    task, rng = AugmentingSegmenterTask(torch.device("cpu"), TaskSetup(width=2)), np.random.default_rng(0)
     case = Case(next(out.glob("cases/real/train/*")))
-    batch = torch.utils.data.default_collate([task.example([case], rng) for _ in range(40)])
+    batch = torch.utils.data.default_collate([task.example(task.setup, [case], rng) for _ in range(40)])
     batch["slice"][:, 0] = 10 * (batch["slice"][:, 4] > 0)
     image, target = task.prepared(batch).values()
     assert stack_of(case)[:, 4].max() == 3 and not torch.equal(target[:, 0] > 0, batch["slice"][:, 4] > 0)
@@ -83,7 +83,7 @@ def test_conventional_augmentation_moves_the_labels_with_the_image(out):
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
-        (["--steps", 7], "other steps"),
+        (["--steps", 7], "other settings (steps)"),
         (["--arms", "cbgan"], "--model cbgan=FILE"),
         (["--arms", "paper-pixel", "--model", "paper-pixel=paper"], "without adversarial and content"),
         (["--model", f"own={shipped_models()['volumetric']}"], "--train-share"),
@@ -92,6 +92,13 @@ def test_conventional_augmentation_moves_the_labels_with_the_image(out):
 def test_a_run_that_would_mislead_is_refused(run, command, out, more, cause, capsys):
     assert run(*command, *more) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_the_folder_of_an_earlier_release_is_refused(run, command, out, tmp_path, capsys):
+    record = json.loads((out / "experiment.json").read_text()) | {"format_version": 1}
+    (tmp_path / "experiment.json").write_text(json.dumps(record))
+    assert run(*command[:-1], tmp_path, "--arms", "real") == 1
+    assert "earlier release" in capsys.readouterr().err
 
 
 def test_a_patient_of_the_cache_is_no_test_patient(run, cache, patients, tmp_path, capsys):

@@ -1,13 +1,14 @@
 """Fresh tumors while a network trains, as a plain PyTorch Dataset."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from .cohorts.hosts import ScanCache, find_hosts
+from .cohorts.hosts import ScanCache, find_hosts, prepared
 from .compute.randomness import fresh_stream
 from .compute.tensors import to_tensor
 from .models.catalog import DEFAULT_MODEL
@@ -48,11 +49,7 @@ class TumorDataset(Dataset[dict[str, Any]]):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         host = self.hosts[index // self.repeats]
-
-        def prepare() -> Scan:
-            scan = host.load(self.label_scheme)
-            return self.synthesizer.fill_missing(scan) if self.fill_missing else scan
-
+        prepare = partial(prepared, host, self.synthesizer, self.label_scheme, self.fill_missing)
         result = with_fresh_tumor(self.synthesizer, self._scans.get(host.name, prepare), self.mass_effect)
         return training_item(result, host.name)
 

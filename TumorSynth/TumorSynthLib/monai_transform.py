@@ -68,7 +68,8 @@ class RandTumord(Transform, RandomizableTrait):
             # Copied, since later transforms may work in place on the arrays that came in.
             own = [volume.copy() for volume in volumes]
             labels = None if label is None else own.pop()
-            return Scan(dict(zip(self.contrasts, own, strict=True)), labels=labels, label_scheme=self.label_scheme)
+            contrasts = dict(zip(self.contrasts, own, strict=True))
+            return Scan(contrasts, labels=labels, label_scheme=self.label_scheme, device=self.synthesizer.device)
 
         result = with_fresh_tumor(self.synthesizer, self._scans.get(fingerprint(volumes), prepare), self.mass_effect)
         images = stacked([result.volumes[contrast].array for contrast in self.contrasts], np.float32)

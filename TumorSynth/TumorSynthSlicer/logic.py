@@ -109,6 +109,7 @@ class Logic(Workspace):
         self._noteModel()
 
     def addingRandom(self, seed: int | None = None) -> Task[list[Circles]]:
+        self.sync()
         synthesizer, scan = yield from self.synthesis.preparing()
         draw = partial(synthesizer.random_tumors, scan, newSeed() if seed is None else seed)
         tumors = yield Step(_("Drawing a random tumor"), draw)
@@ -142,6 +143,7 @@ class Logic(Workspace):
     def batching(
         self, out: FilePath, count: int, seed: int = 0, scans: FilePath | None = None, layout: str = "brats"
     ) -> Task[list["Outcome"]]:
+        self.sync()
         settings = self.settings
         hosts: FilePath | Scan
         if scans is None:

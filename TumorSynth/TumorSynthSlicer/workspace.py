@@ -13,7 +13,7 @@ from slicer.util import VTKObservationMixin
 from TumorSynthLib import Tumor, TumorSynthError
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.tumor import PRESETS
-from TumorSynthLib.models.catalog import shipped_models
+from TumorSynthLib.models.catalog import tumor_models
 
 from .circles.circleList import CircleList
 from .circles.circles import Circles, newSeed
@@ -66,19 +66,19 @@ class Workspace(VTKObservationMixin):
         self._inputObservers.removeObservers()
         self.display.removeObservers()
         self.display.clearPreview()
+        self._circles.draw()
         for circles in self._circles:
             circles.release()
 
     @property
     def circles(self) -> CircleList:
-        if (brought := self._circles.sync()) is not None:
-            self.parameters.settings = brought
+        self._circles.read()
         return self._circles
 
     @property
     def settings(self) -> Settings:
-        self.circles  # noqa: B018  A markups file that was just loaded brings its settings along.
-        return self.parameters.settings
+        """A markups file that was just loaded brings its settings along."""
+        return self.circles.brought or self.parameters.settings
 
     @property
     def modelDiffers(self) -> bool:
@@ -86,7 +86,17 @@ class Workspace(VTKObservationMixin):
         synthesizer = self.synthesis.synthesizer
         return synthesizer is not None and self.settings.modelChecksum not in ("", synthesizer.model.checksum)
 
+    def sync(self) -> None:
+        """Finishes what loading or deleting circles began: their spheres, and the settings that they bring.
+
+        Each action calls it. That cannot be done as it happens, since the scene must not be edited within its events.
+        """
+        if (brought := self.circles.brought) is not None:
+            self.parameters.settings, self._circles.brought = brought, None
+        self._circles.draw()
+
     def request(self) -> Request:
+        self.sync()
         return self.synthesis.request([circles.tumor for circles in self.circles])
 
     def setScan(self, **nodes: slicer.vtkMRMLNode | None) -> None:
@@ -131,6 +141,7 @@ class Workspace(VTKObservationMixin):
 
     def setOptions(self, **changes: Any) -> None:
         """Sets any of the fields of `Settings`, such as massEffect, fillMissing or keepDisplacement."""
+        self.sync()
         settings = self.parameters.settings = replace(self.settings, **changes)
         for circles in self.circles:
             circles.carry(settings)
@@ -138,7 +149,7 @@ class Workspace(VTKObservationMixin):
 
     def setModel(self, model: str | os.PathLike[str]) -> None:
         """A shipped model's name, or a file. A model file is code: use only one that you trust."""
-        shipped = model in shipped_models()
+        shipped = model in tumor_models()
         self.synthesis.modelFile = None if shipped else Path(model).absolute()
         self.synthesis.forgetModel()
         self.setOptions(**{"model": model} if shipped else {})
@@ -152,6 +163,7 @@ class Workspace(VTKObservationMixin):
     ) -> Circles:
         """Without a seed, one is drawn. A drawn tumor that was in use is set aside."""
         tumor = Tumor(center, radii, newSeed() if seed is None else seed, prominence)
+        self.sync()
         self.setInputs(drawing=None)
         return self.circles.add(tumor, self.settings)
 

@@ -5,26 +5,53 @@ from functools import lru_cache
 import numpy as np
 import torch
 
+from TumorSynthLib.compute.resampling import resample
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.errors import TumorSynthError
+from TumorSynthLib.files.atomic import atomic
 from TumorSynthLib.methods.paper.slices import SAMPLE, GaussianScale, central_slices, slice_grid
+from TumorSynthLib.scans.tissue import tissue_map
 
-from .cache import Case
+from .cache import TISSUE_STEPS, Case, save_array
 
 
-def random_slice(cases: list[Case], rng: np.random.Generator, *, tumor_only: bool) -> tuple[Case, int]:
-    """With `tumor_only`, one of a case's central slices that shows tumor; else any of its slices with brain."""
+def random_slice(
+    cases: list[Case], rng: np.random.Generator, *, tumor_only: bool, most: int | None = None
+) -> tuple[Case, int]:
+    """With `tumor_only`, one of a case's central slices that shows tumor; else any of its slices with brain.
+
+    most: draw among only this many, evenly spread over the cases and within each.
+    """
     complete = [case for case in cases if case.has_all_contrasts]
     if not complete:
         raise TumorSynthError("The 2D methods need training and validation cases with all four contrasts.")
+    complete = complete[:: -(-len(complete) // most)] if most else complete
     case = complete[rng.integers(len(complete))]
-    return case, int(rng.choice(_tumor_slices(case) if tumor_only else _brain_slices(case)))
+    slices = _tumor_slices(case) if tumor_only else _brain_slices(case)
+    return case, int(rng.choice(spread_over(slices, most // len(complete)) if most else slices))
+
+
+def spread_over(slices: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of them, evenly, without the two ends."""
+    return np.unique(slices[np.linspace(0, len(slices) - 1, count + 2)[1:-1].astype(int)])
 
 
 def masks_at(case: Case, index: int) -> tuple[torch.Tensor, torch.Tensor]:
     """The labels and the brain, each (SIZE, SIZE, 1)."""
     grid = slice_grid(case.grid("images"), index)
     return case.crop("labels", grid), case.crop("brain", grid)
+
+
+def tissue_at(case: Case, index: int) -> torch.Tensor:
+    """(SIZE, SIZE, 1): see the engine's `Anatomy.tissue`. The cache gains it when it is first asked for."""
+    grid = case.grid("images")
+    if not (path := case.folder / "tissue.npy").exists():
+        images, brain, healthy = (case.crop(name, grid).contiguous() for name in ("images", "brain", "healthy"))
+        tissue = tissue_map(dict(zip(CONTRASTS, images.float(), strict=True)), brain, healthy)
+        with atomic(path) as staged:
+            save_array(staged, (TISSUE_STEPS * tissue).round().byte().numpy())
+    tissue = torch.from_numpy(case.array("tissue")[..., index : index + 1] / np.float32(TISSUE_STEPS))
+    return resample(tissue, grid.lattice((0, 0, index), tissue.shape), slice_grid(grid, index))
 
 
 def images_at(case: Case, index: int, brain: torch.Tensor) -> torch.Tensor:
@@ -53,5 +80,5 @@ def _brain_slices(case: Case) -> np.ndarray:
 @lru_cache(maxsize=4096)
 def _scale(case: Case) -> GaussianScale:
     images, brain = (torch.from_numpy(np.array(case.array(name)[SAMPLE])) for name in ("images", "brain"))
-    black_levels = (case.facts["black_levels"][contrast] for contrast in CONTRASTS)
+    black_levels = (case.measures.black_levels[contrast] for contrast in CONTRASTS)
     return GaussianScale.fit(images.float(), brain, black_levels, case.grid("images"))

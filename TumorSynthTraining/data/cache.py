@@ -1,12 +1,11 @@
 """The prepared data set: one folder of memory-mapped arrays per case."""
 
 import hashlib
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,8 +15,14 @@ from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.domain.versions import NORMALIZATION
 from TumorSynthLib.domain.volume import Grid
 from TumorSynthLib.files.atomic import atomic
+from TumorSynthLib.files.records import as_plain, read_record, write_record
 
-CACHE_VERSION = 1
+from .facts import Header, ScanMeasures, TumorFacts
+
+TISSUE_STEPS = 100  # Tissue and ground maps are stored as whole numbers.
+FACTS_NAME = "case.json"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,31 +33,39 @@ class Case:
     _grids: dict[str, Grid] = field(default_factory=dict, compare=False)
 
     @cached_property
-    def facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = json.loads((self.folder / "case.json").read_text(encoding="utf-8"))
-        if (facts["format_version"], facts["normalization"]) != (CACHE_VERSION, NORMALIZATION):
+    def header(self) -> Header:
+        header = self.read(Header)
+        if header.normalization != NORMALIZATION:
             raise TumorSynthError(f"{self.folder} was prepared by a newer TumorSynth; run prepare again.")
-        return facts
+        return header
+
+    @cached_property
+    def facts(self) -> TumorFacts:
+        return self.read(TumorFacts)
+
+    @cached_property
+    def measures(self) -> ScanMeasures:
+        """Only of a case that `has_images`."""
+        return self.read(ScanMeasures)
 
     @property
     def has_images(self) -> bool:
-        return "images" in self.facts["affines"]
+        return "images" in self.header.affines
 
     @property
     def has_all_contrasts(self) -> bool:
-        return self.has_images and all(self.facts["present"])
+        return self.has_images and all(self.measures.present)
 
-    @property
-    def twice_midline(self) -> int:
-        """See `Mirror`. A cache without it is mirrored about its middle, which is within a few voxels of that."""
-        return int(self.facts.get("twice_midline", self.grid("images").shape[0] - 1))
+    def read(self, kind: type[T]) -> T:
+        """One of the records that `write_case` was given."""
+        return read_record(self.folder / FACTS_NAME, kind)
 
     def array(self, name: str) -> np.ndarray:
         return np.load(self.folder / f"{name}.npy", mmap_mode="r")
 
     def grid(self, name: str) -> Grid:
         if name not in self._grids:
-            self._grids[name] = Grid(self.array(name).shape[-3:], np.array(self.facts["affines"][name]))
+            self._grids[name] = Grid(self.array(name).shape[-3:], np.array(self.header.affines[name]))
         return self._grids[name]
 
     def on(self, name: str, target: Grid) -> torch.Tensor:
@@ -77,19 +90,23 @@ class Case:
         return values
 
 
-def write_case(folder: Path, arrays: dict[str, tuple[np.ndarray, Grid]], facts: dict[str, Any]) -> None:
-    affines = {name: grid.affine.tolist() for name, (_, grid) in arrays.items()}
-    header = {"format_version": CACHE_VERSION, "normalization": NORMALIZATION, "affines": affines}
+def write_case(folder: Path, arrays: dict[str, tuple[np.ndarray, Grid]], *records: object) -> None:
+    """The fields of all `records` go into one file."""
+    header = Header(affines={name: grid.affine.tolist() for name, (_, grid) in arrays.items()})
     with atomic(folder) as staged:
         staged.mkdir()
         for name, (array, _) in arrays.items():
-            # With the last axis slowest, an axial slice is one stretch of the file.
-            np.save(staged / f"{name}.npy", np.asfortranarray(array))
-        (staged / "case.json").write_text(json.dumps(header | facts), encoding="utf-8")
+            save_array(staged / f"{name}.npy", array)
+        write_record(staged / FACTS_NAME, {k: v for each in (header, *records) for k, v in as_plain(each).items()})
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    """With the last axis slowest, so that an axial slice is one stretch of the file."""
+    np.save(path, np.asfortranarray(array))
 
 
 def open_split(cache: Path, split: str) -> list[Case]:
-    cases = [Case(path.parent) for path in sorted((cache / split).glob("[!.]*/case.json"))]
+    cases = [Case(path.parent) for path in sorted((cache / split).glob(f"[!.]*/{FACTS_NAME}"))]
     if not any(case.has_images for case in cases):
         raise TumorSynthError(f"{cache} holds no {split} case with images; run prepare first.")
     return cases

@@ -10,6 +10,8 @@ from TumorSynthLib.compute.filters import blur, blur_within
 from TumorSynthLib.compute.tensors import to_array
 from TumorSynthLib.scans.anatomy import Anatomy
 
+_MOST_ACROSS = 0.03
+
 
 @dataclass(frozen=True)
 class Mirror:
@@ -38,6 +40,11 @@ class Mirror:
     def share_across(self, tumor: torch.Tensor) -> float:
         """How much of the tumor lies in the hemisphere taken as healthy."""
         return float(self.healthy_twice(tumor).sum() / 2 / tumor.sum())
+
+
+def is_one_sided(share_across: float) -> bool:
+    """Whether a tumor keeps so nearly to its hemisphere that the other can serve as a healthy host."""
+    return share_across <= _MOST_ACROSS
 
 
 def fill_gaps(images: torch.Tensor, known: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,7 @@ from TumorSynthLib.cohorts.discovery import ScanFiles, find_scans
 from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.domain.labels import decode_labels
 
-from .cache import some_patients
+from .cache import FACTS_NAME, some_patients
 from .prepare_case import prepare_labels, prepare_scan
 
 
@@ -45,16 +45,15 @@ def prepare(
     wanted = {folder for folder, _ in folders}
     if len(wanted) < len(folders):
         raise TumorSynthError("Two cases have the same name; rename one, or give their common parent folder.")
-    if strays := {path.parent for path in cache.glob("*/[!.]*/case.json")} - wanted:
+    if strays := {path.parent for path in cache.glob(f"*/[!.]*/{FACTS_NAME}")} - wanted:
         raise TumorSynthError(f"{min(strays)} belongs to other data or another split; prepare into a new folder.")
     failures = []
     for folder, scan in tqdm([pair for pair in folders if not pair[0].exists()], desc="prepare", unit="case"):
-        facts = {"name": scan.name, "patient": scan.patient}
         try:
             if scan.contrasts:
-                prepare_scan(scan.load(label_scheme), folder, facts)
+                prepare_scan(scan.load(label_scheme), folder, scan.name, scan.patient)
             elif labels := scan.read("labels"):
-                prepare_labels(decode_labels(labels, scan.label_scheme(label_scheme)), folder, facts)
+                prepare_labels(decode_labels(labels, scan.label_scheme(label_scheme)), folder, scan.name, scan.patient)
         except TumorSynthError as error:
             failures.append(f"{scan.name}: {error}")
     return failures

@@ -1,7 +1,6 @@
 """Turns one labeled case into the arrays and facts that training reads."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,14 +15,15 @@ from TumorSynthLib.methods.volumetric.paint import one_hot
 from TumorSynthLib.methods.volumetric.random_tumors import BrainFrame
 from TumorSynthLib.scans.barriers import ground_map
 
-from .cache import write_case
+from .cache import TISSUE_STEPS, write_case
+from .facts import Focus, ScanMeasures, TumorFacts
 from .mirror import Mirror, fill_gaps, without_halo
 
 TUMOR_MARGIN_VOXELS = 14
 _FEWEST_VOXELS_FOR_A_LEVEL = 50
 
 
-def prepare_scan(scan: Scan, folder: Path, facts: dict[str, Any]) -> None:
+def prepare_scan(scan: Scan, folder: Path, name: str, patient: str) -> None:
     """Stores the whole brain, and around the tumor a made-up healthy host to paint it into."""
     anatomy = scan.anatomy
     assert scan.labels is not None
@@ -49,43 +49,42 @@ def prepare_scan(scan: Scan, folder: Path, facts: dict[str, Any]) -> None:
         "images": (anatomy.images.half().numpy(), anatomy.grid),
         "brain": (anatomy.brain.numpy(), anatomy.grid),
         "healthy": (anatomy.healthy.numpy(), anatomy.grid),
-        "ground": ((100 * ground).round().to(torch.int8).numpy(), anatomy.grid),
+        "ground": ((TISSUE_STEPS * ground).round().to(torch.int8).numpy(), anatomy.grid),
         "labels": (crop(labels).numpy(), grid),
         "host": (host.half().numpy(), grid),
         "grain": (anatomy.grain.half().numpy(), anatomy.grid),
     }
-    measured = {
-        "present": anatomy.present.tolist(),
-        "noise": anatomy.noise.tolist(),
-        "levels": levels,
-        "black_levels": {name: scale.black for name, scale in anatomy.scales.items()},
-        "spreads": {name: scale.spread for name, scale in anatomy.scales.items()},
-        "foci": foci,
-        "place": frame.place_of(np.array(foci[0]["center"])).tolist(),
-        "twice_midline": mirror.twice_midline,
-        "share_across_midline": mirror.share_across(labels > 0),
-    }
-    write_case(folder, arrays, facts | measured)
+    measures = ScanMeasures(
+        present=anatomy.present.tolist(),
+        noise=anatomy.noise.tolist(),
+        levels=levels,
+        black_levels={contrast: scale.black for contrast, scale in anatomy.scales.items()},
+        spreads={contrast: scale.spread for contrast, scale in anatomy.scales.items()},
+        place=frame.place_of(np.array(foci[0].center)).tolist(),
+        twice_midline=mirror.twice_midline,
+        share_across_midline=mirror.share_across(labels > 0),
+    )
+    write_case(folder, arrays, TumorFacts(name, patient, foci), measures)
 
 
-def prepare_labels(labels: Volume, folder: Path, facts: dict[str, Any]) -> None:
+def prepare_labels(labels: Volume, folder: Path, name: str, patient: str) -> None:
     """Stores a label map without images, from which only shapes are learned."""
     whole = labels.canonical().grid.isotropic()
     values = labels_on(labels, whole)
     grid = _tumor_grid(values, whole)
     cropped = resample(values, whole, grid).numpy()
-    write_case(folder, {"labels": (cropped, grid)}, facts | {"foci": _foci(cropped, grid)})
+    write_case(folder, {"labels": (cropped, grid)}, TumorFacts(name, patient, _foci(cropped, grid)))
 
 
-def _foci(labels: np.ndarray, grid: Grid) -> list[dict[str, list[float]]]:
+def _foci(labels: np.ndarray, grid: Grid) -> list[Focus]:
     """The circles of each focus, largest first. Specks under a milliliter are not foci."""
     parts, _ = ndimage.label(labels > 0, np.ones((3, 3, 3)))
     sizes = np.bincount(parts[parts > 0]) * grid.voxel_mm3
     return [
-        {
-            "center": grid.to_ras(np.argwhere(parts == part).mean(0)).tolist(),
-            "radii": [ball_radius_mm(n * grid.voxel_mm3) for n in nested_regions(labels[parts == part]).sum(1)],
-        }
+        Focus(
+            center=grid.to_ras(np.argwhere(parts == part).mean(0)).tolist(),
+            radii=[ball_radius_mm(n * grid.voxel_mm3) for n in nested_regions(labels[parts == part]).sum(1)],
+        )
         for part in np.argsort(-sizes)
         if sizes[part] >= min(1000, sizes.max())
     ]

@@ -1,7 +1,10 @@
 """Mok and Chung's semantic label maps (section 3.4), from which CB-GAN and pix2pix make whole scans."""
 
+from collections.abc import Collection
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy import ndimage
 
 from TumorSynthLib.compute.filters import smooth_noise
@@ -10,19 +13,30 @@ from TumorSynthLib.domain.labels import CAVITY, EDEMA, ENHANCING, NECROSIS, NON_
 from TumorSynthLib.domain.volume import RAS, Grid, bounding_box
 from TumorSynthLib.methods.paper.slices import HIGHEST, LOWEST
 
-CLASSES = 6
 _BRAIN = 5
 _NUMBERS = {NECROSIS: 1, EDEMA: 2, NON_ENHANCING: 3, ENHANCING: 4, CAVITY: 1}
+_TISSUE_CLASSES = 5  # CSF, gray matter, white matter, and the mixtures between them.
 _SMOOTHNESS_VOXELS = 10
 
 
-def semantic_map(labels: torch.Tensor, brain: torch.Tensor) -> torch.Tensor:
-    """The paper's numbers: 0 outside the brain, 1 to 4 in the tumor, 5 in the rest."""
-    return torch.tensor([_BRAIN, *(_NUMBERS[label] for label in range(1, 6))], dtype=torch.uint8)[labels.long()] * brain
+def class_count(departures: Collection[str]) -> int:
+    return _BRAIN + (_TISSUE_CLASSES if "tissues" in departures else 1)
 
 
-def one_hot_classes(semantic: torch.Tensor, axis: int) -> torch.Tensor:
-    return torch.stack([semantic == number for number in range(CLASSES)], axis).float()
+def semantic_map(labels: torch.Tensor, brain: torch.Tensor, tissue: torch.Tensor | None = None) -> torch.Tensor:
+    """The paper's numbers: 0 outside the brain, 1 to 4 in the tumor, 5 in the rest.
+
+    With a tissue map the rest is 5 for CSF, up to 9 for white matter.
+    """
+    semantic = torch.tensor([_BRAIN, *(_NUMBERS[label] for label in range(1, 6))], dtype=torch.uint8)[labels.long()]
+    if tissue is not None:
+        semantic += (tissue * (_TISSUE_CLASSES - 1)).round().byte() * (labels == 0)
+    return semantic * brain
+
+
+def one_hot_classes(semantic: torch.Tensor, classes: int) -> torch.Tensor:
+    """From (batch, row, column) to (batch, class, row, column), with the classes last in memory."""
+    return F.one_hot(semantic.long(), classes).float().movedim(-1, 1)
 
 
 def deformed(labels: torch.Tensor, sd_voxels: float, rng: np.random.Generator) -> torch.Tensor:

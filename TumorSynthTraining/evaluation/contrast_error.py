@@ -29,9 +29,11 @@ def estimation_errors(synthesizer: Synthesizer, scan: Scan, lookup: np.ndarray) 
     """(2, 4): the mean absolute error of the network, then of the lookup, in normal tissue and normalized units."""
     anatomy = scan.anatomy
     normal = (anatomy.free & (blur(anatomy.brain.float(), 1) > 0.97)).numpy()
-    alone = Scan({"t1": scan.volumes["t1"]}, brain_mask=scan.brain_mask, labels=scan.labels, label_scheme="brats2024")
     truth = anatomy.images.numpy()[:, normal]
-    filled, black = synthesizer.fill_missing(alone).volumes, synthesizer.model.manifest["black_levels"]
+    filled, black = (
+        synthesizer.fill_missing(scan.with_only("t1")).volumes,
+        synthesizer.filling_model.population.black_levels,
+    )
     # Back from the int16 scale on which estimates are delivered.
     signals = {name: resample_volume(filled[name], anatomy.grid).numpy()[normal] for name in CONTRASTS}
     network = np.stack([black[name] * (1 - signals[name] / ESTIMATED_MEDIAN) for name in CONTRASTS])

@@ -4,7 +4,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +20,11 @@ from TumorSynthLib.domain.errors import first_line
 from TumorSynthLib.methods.paper.slices import GaussianScale, slice_grid
 from TumorSynthLib.models.model_file import Model
 
-from ..augment import AUGMENTING_METHODS, Augmenter
-from ..data.axial import images_at, marked_slices, masks_at
+from ..augment import Augmenter
+from ..data.axial import images_at, marked_slices, masks_at, spread_over
 from ..data.cache import Case
 from ..data.semantic import to_unit_range
+from .figures import FidFigures
 from .patients import Patient, normalized
 
 INCEPTION = "inception_v3.tv_in1k"
@@ -39,7 +39,7 @@ class Comparison:
     def __init__(self, models: Sequence[str], device: torch.device) -> None:
         self._painters: dict[str, Augmenter | Synthesizer] = {}
         for model in models:
-            kind = Augmenter if Model(model).method in AUGMENTING_METHODS else Synthesizer
+            kind = Synthesizer if Model(model).traits.adds_tumors else Augmenter
             self._painters[Path(model).stem] = kind(model, str(device))
         if len(self._painters) < len(models):
             raise TumorSynthError("Two models for the FID have the same name; rename one.")
@@ -68,7 +68,7 @@ class Comparison:
             else:
                 keep(name, painter.paint(patient.host, patient.labels, seed=seed, mass_effect=0).volumes, patient.host)
 
-    def figures(self, training: list[Case]) -> dict[str, Any]:
+    def figures(self, training: list[Case]) -> FidFigures:
         complete = [case for case in training if case.has_all_contrasts]
         if not complete:
             raise TumorSynthError("The FID needs training cases with all four contrasts.")
@@ -77,11 +77,7 @@ class Comparison:
         for name, parts in self._features.items():
             each = [frechet_distance(torch.cat(parts)[:, n], reference[:, n]) for n in range(len(CONTRASTS))]
             distances[name] = dict(zip([*CONTRASTS, "mean"], [*each, float(np.mean(each))], strict=True))
-        return {
-            "slices": len(torch.cat(self._features[REAL])),
-            "training slices": len(reference),
-            "distances": distances,
-        }
+        return FidFigures(len(torch.cat(self._features[REAL])), len(reference), distances)
 
     @torch.no_grad()
     def _features_of(self, slices: torch.Tensor) -> torch.Tensor:
@@ -116,8 +112,5 @@ def _slices_of(case: Case) -> torch.Tensor:
 
 
 def _spread_over(marked: np.ndarray) -> list[int]:
-    """Evenly, without the tumor's two ends."""
-    chosen: list[int] = np.unique(
-        marked[np.linspace(0, len(marked) - 1, _SLICES_PER_PATIENT + 2)[1:-1].astype(int)]
-    ).tolist()
+    chosen: list[int] = spread_over(marked, _SLICES_PER_PATIENT).tolist()
     return chosen

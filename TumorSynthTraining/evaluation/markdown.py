@@ -1,11 +1,11 @@
 """Pieces of a Markdown report."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
-def table(columns: dict[str, dict[str, Any]]) -> list[str]:
+def table(columns: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """The lines of a table whose cells are given by column, and then by row."""
 
     def line(cells: Iterable[Any]) -> str:

@@ -11,10 +11,8 @@ from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.volume import Grid
 
-from ..data.mirror import Mirror
+from ..data.mirror import Mirror, is_one_sided
 from ..data.prepare_case import labels_on
-
-_MOST_ACROSS = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Patient:
         assert scan.labels is not None
         labels = labels_on(scan.labels, grid)
         mirror = Mirror.of(anatomy, labels.numpy() > 0)
-        if mirror.share_across(labels > 0) > _MOST_ACROSS:
+        if not is_one_sided(mirror.share_across(labels > 0)):
             return None
         real = {contrast: resample_volume(volume, grid) for contrast, volume in scan.volumes.items()}
         brain = mirror.healthy_twice(anatomy.brain)

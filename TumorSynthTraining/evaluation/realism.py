@@ -1,11 +1,8 @@
 """`evaluate realism`: gathers every measure, one patient at a time, and writes the report."""
 
-import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -17,6 +14,7 @@ from TumorSynthLib.compute.resampling import resample, resample_volume
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.volume import bounding_box
 from TumorSynthLib.files.atomic import atomic, check_unused
+from TumorSynthLib.files.records import write_record
 from TumorSynthLib.synthesis.preview import PLANES, gray_tile, plane_grid, sheet, tumor_center, with_labels
 
 from ..data.cache import open_split
@@ -24,13 +22,12 @@ from . import appearance
 from .anatomy import Atlas, Maker, anatomy_measures, mass_effect_measures
 from .contrast_error import estimation_errors, fit_lookup
 from .copying import Likeness, nearest_training_tumor
+from .figures import Gathered
 from .patients import Patient, normalized
 from .report import markdown, summary
 from .shapes import connected_share, dice, shape_measures, smooth_noise_labels
 
 _PICTURES, _PICTURE_VOXELS = 6, 88
-
-Gathered = dict[str, list[Any]]
 
 
 def evaluate_realism(
@@ -46,7 +43,7 @@ def evaluate_realism(
     check_unused(out)
     training = open_split(cache, "train")
     scans = [scan for source in sources for scan in find_scans(source) if scan.is_complete]
-    if seen := {scan.patient for scan in scans} & {case.facts["patient"] for case in training}:
+    if seen := {scan.patient for scan in scans} & {case.facts.patient for case in training}:
         raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
     atlas = Atlas.load(atlas_folder) if atlas_folder else None
     comparison = None
@@ -54,38 +51,38 @@ def evaluate_realism(
         from .fid import Comparison  # It needs the fid extra.
 
         comparison = Comparison(fid_models, synthesizer.device)
-    gathered: Gathered = defaultdict(list)
+    gathered = Gathered()
     lookup = fit_lookup(training)
     with atomic(out.resolve()) as staged:
         staged.mkdir()
         for index, files in enumerate(tqdm(scans, desc="patients", disable=None)):
             try:
                 scan = files.load(label_scheme)
-                gathered["fill"].append(estimation_errors(synthesizer, scan, lookup))
+                gathered.estimation_errors.append(estimation_errors(synthesizer, scan, lookup))
                 patient = Patient.one_sided(scan)
             except TumorSynthError as error:
-                gathered["skipped"].append(f"{files.name}: {error}")
+                gathered.skipped.append(f"{files.name}: {error}")
                 continue
             if patient is None:
-                gathered["skipped"].append(f"{files.name}: the tumor is two-sided.")
+                gathered.skipped.append(f"{files.name}: the tumor is two-sided.")
                 continue
             _paint_real_labels(synthesizer, patient, index, gathered, staged)
             if comparison is not None:
                 comparison.add(scan, patient, index)
             # What is left of the random tumors is spread over the patients still to come.
-            for _ in range(-(-(tumor_count - len(gathered["synthetic shapes"])) // (len(scans) - index))):
+            for _ in range(-(-(tumor_count - len(gathered.synthetic.shapes)) // (len(scans) - index))):
                 _add_random_tumor(synthesizer, patient.host, gathered, staged)
-        if len(gathered["real features"]) < 2:
+        if len(gathered.real.features) < 2:
             raise TumorSynthError("This needs two patients with four contrasts, labels and a one-sided tumor.")
-        for kind in ("real", "synthetic"):
-            gathered[f"{kind} nearest"] = list(nearest_training_tumor(gathered[f"{kind} likeness"], training))
-        figures = {"model": synthesizer.model.checksum} | summary(gathered)
+        for sample in (gathered.real, gathered.synthetic):
+            sample.nearest = list(nearest_training_tumor(sample.likeness, training))
+        figures = summary(synthesizer.model.checksum, gathered)
         if comparison is not None:
-            figures["FID"] = comparison.figures(training)
+            figures = replace(figures, fid=comparison.figures(training))
         if atlas is not None:
-            figures["anatomy"] = anatomy_measures(atlas, shape_makers(synthesizer))
-            figures["mass effect"] = mass_effect_measures(synthesizer, atlas.scan)
-        (staged / "figures.json").write_text(json.dumps(figures, indent=2), encoding="utf-8")
+            anatomy = anatomy_measures(atlas, shape_makers(synthesizer))
+            figures = replace(figures, anatomy=anatomy, mass_effect=mass_effect_measures(synthesizer, atlas.scan))
+        write_record(staged / "figures.json", figures)
         pictures = sorted(path.name for path in staged.glob("*.png"))
         (staged / "report.md").write_text(markdown(figures, pictures), encoding="utf-8")
 
@@ -110,16 +107,16 @@ def _paint_real_labels(synthesizer: Synthesizer, patient: Patient, seed: int, ga
     inner = ndimage.minimum_filter((brains[0] & brains[1]).numpy(), 7)
     zones, tumor = appearance.zones_of(labels, inner), (labels > 0) & inner
     centers = appearance.patch_centers(tumor, np.random.default_rng(seed))
-    for kind, volumes in (("real", patient.real), ("synthetic", painted)):
+    for sample, volumes in ((gathered.real, patient.real), (gathered.synthetic, painted)):
         images = normalized(volumes, host, grid)
-        gathered[f"{kind} texture"].append(appearance.texture_sd(images, zones))
+        sample.texture.append(appearance.texture_sd(images, zones))
         if len(centers):
-            gathered[f"{kind} periodicity"].append(appearance.periodicity(images, tumor))
-            gathered[f"{kind} features"].append(appearance.patch_features(images, centers))
-    gathered["real shapes"].append(shape_measures(patient.labels))
-    gathered["real connected"].append(connected_share(patient.labels))
-    gathered["real likeness"].append(Likeness.of(patient.real, patient.labels, host))
-    if (number := len(gathered["real shapes"])) <= _PICTURES:
+            sample.periodicity.append(appearance.periodicity(images, tumor))
+            sample.features.append(appearance.patch_features(images, centers))
+    gathered.real.shapes.append(shape_measures(patient.labels))
+    gathered.real.connected.append(connected_share(patient.labels))
+    gathered.real.likeness.append(Likeness.of(patient.real, patient.labels, host))
+    if (number := len(gathered.real.shapes)) <= _PICTURES:
         _picture(
             {"real": patient.real, "synthetic": painted},
             patient.labels,
@@ -129,19 +126,16 @@ def _paint_real_labels(synthesizer: Synthesizer, patient: Patient, seed: int, ga
 
 
 def _add_random_tumor(synthesizer: Synthesizer, host: Scan, gathered: Gathered, out: Path) -> None:
-    number = len(gathered["synthetic shapes"]) + 1
+    number = len(gathered.synthetic.shapes) + 1
     tumor = synthesizer.random_tumors(host, number)[0]
     tumors = (tumor, replace(tumor, seed=tumor.seed + 1))
     result, other = (synthesizer.add(host, each) for each in tumors)
-    pairs = {
-        "synthetic": (result.labels, other.labels),
-        "baseline": tuple(smooth_noise_labels(host, t) for t in tumors),
-    }
-    for kind, (first, second) in pairs.items():
-        gathered[f"{kind} shapes"].append(shape_measures(first))
-        gathered[f"{kind} connected"].append(connected_share(first))
-        gathered[f"{kind} dice"].append(dice(first.array > 0, second.array > 0))
-    gathered["synthetic likeness"].append(Likeness.of(result.volumes, result.labels, host))
+    baseline = [smooth_noise_labels(host, each) for each in tumors]
+    for sample, (first, second) in ((gathered.synthetic, [result.labels, other.labels]), (gathered.baseline, baseline)):
+        sample.shapes.append(shape_measures(first))
+        sample.connected.append(connected_share(first))
+        sample.dice_of_two_seeds.append(dice(first.array > 0, second.array > 0))
+    gathered.synthetic.likeness.append(Likeness.of(result.volumes, result.labels, host))
     if number <= _PICTURES:
         _picture(
             {"host": host.volumes, "synthetic": result.volumes},

@@ -4,8 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ..data.semantic import CLASSES
-
 _RARITY = 4  # A new network then starts out marking few pixels as boundary, which is nearly right.
 
 
@@ -42,11 +40,11 @@ class CoarseToFineGenerator(nn.Module):
     Channels of a part that is left out are 0.
     """
 
-    def __init__(self, width: int = 64, *, coarse_to_fine: bool = True, boundary: bool = True) -> None:
+    def __init__(self, width: int, classes: int, *, coarse_to_fine: bool = True, boundary: bool = True) -> None:
         super().__init__()
         half, widths = width // 2, [width * 2**level for level in range(4)]
         self.coarse = nn.Sequential(
-            c7(CLASSES, width),
+            c7(classes, width),
             *(d(size, 2 * size) for size in widths),
             *(R(16 * width) for _ in range(4)),
             *(u(2 * size, size) for size in widths[::-1]),
@@ -54,7 +52,7 @@ class CoarseToFineGenerator(nn.Module):
         self.coarse_to_fine = coarse_to_fine
         if coarse_to_fine:
             self.coarse_image = to_image(width)
-            self.fine_down = nn.Sequential(c7(CLASSES, half), d(half, width))
+            self.fine_down = nn.Sequential(c7(classes, half), d(half, width))
             self.fine_up = nn.Sequential(*(R(width) for _ in range(3)), u(width, half))
         self.image_branch, self.boundary_branch = (c7(half if coarse_to_fine else width, half) for _ in range(2))
         self.boundary = nn.Conv2d(half, 1, 1) if boundary else None
@@ -76,9 +74,9 @@ class CoarseToFineGenerator(nn.Module):
 class PatchDiscriminator(nn.Module):
     """C64, C128, C256, C512 and a logit for each place. Returns every layer's output, the logits last."""
 
-    def __init__(self, width: int = 64, strides: tuple[int, ...] = (2, 2, 2, 2)) -> None:
+    def __init__(self, width: int, classes: int, strides: tuple[int, ...] = (2, 2, 2, 2)) -> None:
         super().__init__()
-        sizes = [4 + CLASSES, *(width * 2**level for level in range(4))]
+        sizes = [4 + classes, *(width * 2**level for level in range(4))]
         self.layers = nn.ModuleList(
             nn.Sequential(
                 nn.Conv2d(sizes[level], sizes[level + 1], 4, stride, 1),
@@ -87,7 +85,8 @@ class PatchDiscriminator(nn.Module):
             )
             for level, stride in enumerate(strides)
         )
-        self.layers.append(nn.Conv2d(sizes[-1], 1, 4, 1, 1))
+        # As in pix2pixHD, the padding of 2 leaves a logit even where an eighth of a crop has shrunk to one pixel.
+        self.layers.append(nn.Conv2d(sizes[-1], 1, 4, 1, 2))
 
     def forward(self, images_and_labels: torch.Tensor) -> list[torch.Tensor]:
         outputs = [images_and_labels]
@@ -99,9 +98,9 @@ class PatchDiscriminator(nn.Module):
 class FourDiscriminators(nn.Module):
     """D_1 to D_4, on the input at full, half, quarter and eighth size."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        self.scales = nn.ModuleList(PatchDiscriminator(width) for _ in range(4))
+        self.scales = nn.ModuleList(PatchDiscriminator(width, classes) for _ in range(4))
 
     def forward(self, full: torch.Tensor, sketch: torch.Tensor | None = None) -> list[list[torch.Tensor]]:
         """With a `sketch`, a fifth entry is D_2's view of that."""

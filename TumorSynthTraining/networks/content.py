@@ -1,4 +1,4 @@
-"""The first two layers of a pretrained VGG, for Kim et al.'s content loss."""
+"""The first two blocks of a pretrained VGG, for Kim et al.'s content loss."""
 
 from pathlib import Path
 
@@ -7,25 +7,21 @@ from torch import nn
 
 from TumorSynthLib.compute.tensors import channels_last
 from TumorSynthLib.domain.errors import TumorSynthError, first_line
-from TumorSynthLib.methods.paper.slices import HIGHEST, LOWEST
-
-_IMAGENET_MEAN, _IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class ContentFeatures(nn.Module):
-    """Psi of equation 7, for each contrast as a gray picture.
+    """Psi of equation 7, for each contrast as a gray picture from 0 to 1: the layers relu1_2 and relu2_2.
 
     weights: a model on the Hugging Face hub, or a file with torchvision's layer names. VGG-13, 16 and 19 fit.
     """
 
-    mean: torch.Tensor
-    sd: torch.Tensor
-
     def __init__(self, weights: str) -> None:
         super().__init__()
-        self.features = nn.Sequential(
-            nn.Conv2d(3, 64, 3, 1, 1), nn.ReLU(True), nn.Conv2d(64, 64, 3, 1, 1), nn.ReLU(True)
-        )
+
+        def twice(inputs: int, outputs: int) -> list[nn.Module]:
+            return [layer for size in (inputs, outputs) for layer in (nn.Conv2d(size, outputs, 3, 1, 1), nn.ReLU(True))]
+
+        self.features = nn.Sequential(*twice(3, 64), nn.MaxPool2d(2), *twice(64, 128))
         try:
             state = _read(weights)
             self.load_state_dict({name: state[name] for name in self.state_dict()})
@@ -34,13 +30,13 @@ class ContentFeatures(nn.Module):
                 f"Cannot load the VGG {weights} for the content loss ({first_line(error)}); "
                 "name another model or a file with --content-weights."
             ) from error
-        self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
-        self.register_buffer("sd", torch.tensor(_IMAGENET_SD).view(3, 1, 1))
         self.requires_grad_(False)
+        for weight in self.parameters():
+            weight.data = channels_last(weight.data) if weight.ndim == 4 else weight.data
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        gray = (images.flatten(0, 1)[:, None] - LOWEST) / (HIGHEST - LOWEST)
-        return self.features(channels_last((gray - self.mean) / self.sd))
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        first = self.features[:4](channels_last(images.flatten(0, 1)[:, None].expand(-1, 3, -1, -1)))
+        return first, self.features[4:](first)
 
 
 def _read(weights: str) -> dict[str, torch.Tensor]:

@@ -1,4 +1,9 @@
-"""Kim et al.'s four networks (Table 2, Figure 3). A width of 64 is the published size."""
+"""Kim et al.'s four networks, as their code builds them. A width of 64 is the published size.
+
+The paper prints two of them otherwise: `MaskUNet`, and `InpaintNetwork` with `PRINTED_BLOCKS`.
+"""
+
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -6,12 +11,28 @@ from torch import nn
 
 from TumorSynthLib.domain.contrasts import CONTRASTS
 
+BLOCKS, PRINTED_BLOCKS = (1, 1, 1), (3, 0, 0)  # The residual blocks at each scale of a branch, coarsest first.
 
-def cir(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    """CIR(3, stride)."""
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, 1), nn.InstanceNorm2d(outputs, affine=True), nn.ReLU(inplace=True)
-    )
+
+class _InstanceNorm(nn.GroupNorm):
+    """torch's own leaves the memory layout in which convolutions are fastest. These two equal forms keep it."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        if self.training and len(features) == 1:  # Its gradient takes a third of the time.
+            return F.batch_norm(features, None, None, self.weight, self.bias, training=True)
+        return super().forward(features)
+
+
+def cir(inputs: int, outputs: int, stride: int = 1, kernel: int = 3, slope: float = 0.0) -> nn.Sequential:
+    """CIR(kernel, stride)."""
+    return _normalized(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), outputs, slope)
+
+
+def _normalized(layer: nn.Module, outputs: int, slope: float) -> nn.Sequential:
+    return nn.Sequential(layer, _InstanceNorm(outputs), nn.LeakyReLU(slope, inplace=True))
 
 
 def _thresholds(outputs: int) -> nn.Sequential:
@@ -30,18 +51,32 @@ def _thresholds(outputs: int) -> nn.Sequential:
 class Residual(nn.Module):
     """RES(3)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, slope: float = 0.0) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            cir(width, width), nn.Conv2d(width, width, 3, 1, 1), nn.InstanceNorm2d(width, affine=True)
+            cir(width, width, slope=slope), nn.Conv2d(width, width, 3, 1, 1), _InstanceNorm(width)
         )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         return features + self.body(features)
 
 
-class MaskNetwork(nn.Module):
-    """G_binary or G_grade: Ronneberger's U-Net, from two channels to one."""
+class MaskNetwork(nn.Sequential):
+    """G_binary or G_grade, from two channels to one. All passes through an eighth of the size, with no skips."""
+
+    def __init__(self, width: int = 64) -> None:
+        sizes, slope = [width // 2 * 2**level for level in range(3)], 0.01
+        super().__init__(
+            cir(2, sizes[0], kernel=5, slope=slope),
+            *(cir(size, 2 * size, 2, slope=slope) for size in sizes),
+            *(Residual(2 * sizes[-1], slope) for _ in range(3)),
+            *(_normalized(nn.ConvTranspose2d(2 * size, size, 3, 2, 1, 1), size, slope) for size in sizes[::-1]),
+            nn.Conv2d(sizes[0], 1, 5, 1, 2),
+        )
+
+
+class MaskUNet(nn.Module):
+    """G_binary or G_grade as the paper's text has them: Ronneberger's U-Net."""
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()
@@ -71,9 +106,12 @@ class MaskNetwork(nn.Module):
 
 
 class InpaintNetwork(nn.Module):
-    """G_inpaint. Its parts (1), (2) and (3) in Figure 3 are `image`, `mask` and `branches`."""
+    """G_inpaint. Its parts (1), (2) and (3) in Figure 3 are `image`, `mask` and `branches`.
 
-    def __init__(self, width: int = 64) -> None:
+    noisy: a departure. Each branch adds noise to its features where it has enlarged them.
+    """
+
+    def __init__(self, width: int = 64, blocks: tuple[int, ...] = BLOCKS, noisy: bool = False) -> None:
         super().__init__()
         narrow = max(width // 16, 4)
         self.image = nn.Sequential(
@@ -83,19 +121,40 @@ class InpaintNetwork(nn.Module):
         self.branches = nn.ModuleList(
             nn.Sequential(
                 cir(2 * width + 4 * narrow, 4 * width),
-                *(Residual(4 * width) for _ in range(3)),
+                *(Residual(4 * width) for _ in range(blocks[0])),
                 nn.Upsample(scale_factor=2),
                 cir(4 * width, 2 * width),
+                *(Residual(2 * width) for _ in range(blocks[1])),
                 nn.Upsample(scale_factor=2),
                 cir(2 * width, width),
+                *(Residual(width) for _ in range(blocks[2])),
                 nn.Conv2d(width, 1, 7, 1, 3),
             )
             for _ in CONTRASTS
         )
+        self.noise = nn.ModuleList(
+            nn.ModuleList(nn.Conv2d(len(CONTRASTS), size, 1, bias=False) for size in (2 * width, width))
+            for _ in (CONTRASTS if noisy else ())
+        )
+        for weight in self.noise.parameters():
+            nn.init.normal_(weight, std=0.05)
 
-    def forward(self, masked: torch.Tensor, grades: torch.Tensor) -> torch.Tensor:
+    def forward(self, masked: torch.Tensor, grades: torch.Tensor, noise: torch.Tensor | None = None) -> torch.Tensor:
         features = torch.cat([self.image(torch.cat([masked, grades], 1)), self.mask(grades)], 1)
-        return torch.cat([branch(features) for branch in self.branches], 1)
+        if noise is None:
+            return torch.cat([branch(features) for branch in self.branches], 1)
+        scales = (2 * F.avg_pool2d(noise, 2), noise)
+        return torch.cat(
+            [_with_noise(*each, features, scales) for each in zip(self.branches, self.noise, strict=True)], 1
+        )
+
+
+def _with_noise(branch: Any, gains: Any, features: torch.Tensor, scales: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    additions, enlarged = (gain(noise) for gain, noise in zip(gains, scales, strict=True)), False
+    for layer in branch:
+        features = layer(features) + next(additions) if enlarged else layer(features)
+        enlarged = isinstance(layer, nn.Upsample)
+    return features
 
 
 class InpaintDiscriminator(nn.Sequential):

@@ -4,15 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ..data.semantic import CLASSES
-
 
 class Pix2PixGenerator(nn.Module):
     """From one-hot semantic labels of 256 x 256 to four contrasts, through a U-Net that narrows to one pixel."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        sizes = [CLASSES, *(width * factor for factor in (1, 2, 4, 8, 8, 8, 8, 8))]
+        sizes = [classes, *(width * factor for factor in (1, 2, 4, 8, 8, 8, 8, 8))]
         self.down = nn.ModuleList(
             nn.Sequential(
                 nn.Conv2d(sizes[level], sizes[level + 1], 4, 2, 1),

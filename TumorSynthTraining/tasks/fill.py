@@ -8,6 +8,7 @@ from torch import nn
 
 from TumorSynthLib.compute.resampling import resample
 from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.models.manifest import Setup
 from TumorSynthLib.synthesis.missing_contrasts import STRIDE, fill_input, surroundings
 
 from ..data.cache import Case
@@ -25,15 +26,15 @@ class FillTask(Task):
     learning_rate = 1e-3
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = with_images(cases, rng)
         coarse, places = _overview(case)
         whole = case.grid("images")
         grid = whole.lattice(places[rng.integers(len(places))] + rng.integers(-3, 3, size=3) - PATCH // 2, PATCH)
         around = resample(coarse, whole.lattice(0, coarse.shape[1:], STRIDE), grid)
         target, brain, healthy = (case.crop(name, grid).float().contiguous() for name in ("images", "brain", "healthy"))
-        known = torch.tensor(case.facts["present"])
-        given = some_contrasts(case.facts["present"], rng, keep_all=0)
+        known = torch.tensor(case.measures.present)
+        given = some_contrasts(case.measures.present, rng, keep_all=0)
         # A T1 alone is what most users have.
         if known[1] and (rng.random() < 0.5 or given.sum() == known.sum()):
             given = torch.tensor([0.0, 1, 0, 0])
@@ -43,7 +44,7 @@ class FillTask(Task):
         return {name: patch.flip(flips) for name, patch in patches.items()} | {"given": given}
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
         return torch.randn(1, 13, size, size + 8, size + 16), torch.rand(1, 4)
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:

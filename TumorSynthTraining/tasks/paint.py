@@ -15,12 +15,13 @@ from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.domain.volume import Grid
 from TumorSynthLib.methods.fade import opacity
 from TumorSynthLib.methods.volumetric.paint import NOISE_CHANNELS, one_hot, paint_inputs, paint_noise, painted
+from TumorSynthLib.models.manifest import Setup
 from TumorSynthLib.scans.scanner_noise import MIN_NOISE, TILE
 from TumorSynthLib.scans.scanner_sharpness import BINS, relative_spectrum, response_of
 
 from ..data.cache import Case
 from ..networks.paint import PaintNetwork, TwoScales
-from ..presets import Setup
+from ..presets import TaskSetup
 from .task import AdversarialTask, Batch, some_contrasts, with_images
 from .texture import character_loss, lattice_loss, ripple_loss, seam_loss, texture_loss, zones
 
@@ -38,15 +39,14 @@ class PaintTask(AdversarialTask):
     learning_rate = 2e-4
     betas = (0.5, 0.99)
     rival = "discriminators"
-    losses_since = 2
 
-    def __init__(self, device: torch.device, setup: Setup) -> None:
+    def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         super().__init__(device, setup)
         self.add_discriminator(TwoScales(16, 16, 3 * setup.width // 2), 8e-4)
         self._recent: deque[Batch] = deque()
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = with_images(cases, rng)
         whole, core = _centers(case)
         # Half of the patches center on the core, which is small and has the most to learn.
@@ -66,7 +66,7 @@ class PaintTask(AdversarialTask):
 
         def opposite(name: str) -> torch.Tensor:
             first = whole_grid.to_index(grid.affine[:3, 3]).round()
-            first[0] = case.twice_midline - first[0] - (PATCH - 1)
+            first[0] = case.measures.twice_midline - first[0] - (PATCH - 1)
             return patch(name, whole_grid.lattice(first, PATCH)).flip(order.index(-3) - 3)
 
         # A patient's own tissue beside the tumor hints at what lies within, and a network that leans on that
@@ -74,7 +74,7 @@ class PaintTask(AdversarialTask):
         brain, healthy = patch("brain"), opposite("healthy")
         mirrored = rng.random() < 0.8 and (brain & healthy).count_nonzero() > 0.85 * brain.count_nonzero()
         mirrored = mirrored and healthy.count_nonzero() > 0.98 * opposite("brain").count_nonzero()
-        present = some_contrasts(case.facts["present"], rng, keep_all=0.7)
+        present = some_contrasts(case.measures.present, rng, keep_all=0.7)
         grain_grid = case.grid("grain").lattice(rng.integers(TILE - PATCH + 1, size=3), PATCH)
         return (
             paint_noise(tabled_noise(rng), grid.shape)
@@ -88,7 +88,7 @@ class PaintTask(AdversarialTask):
                 # A flip leaves frequency 0 in the last place, and it belongs in the first.
                 "spectrum": turned(_spectrum(case)).roll([1] * len(flips) or 0, flips or 0),
                 "labels": patch("labels"),
-                "levels": torch.tensor([level or [0.0] * 4 for level in case.facts["levels"]]),
+                "levels": torch.tensor([level or [0.0] * 4 for level in case.measures.levels]),
                 "present": present,
             }
         )
@@ -116,7 +116,7 @@ class PaintTask(AdversarialTask):
         )
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
         shape = np.array([size, size + 8, size + 16])
         return torch.randn(1, 16, *shape), torch.randn(1, NOISE_CHANNELS, *shape // 2), torch.randn(1, 8)
 

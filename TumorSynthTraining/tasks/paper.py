@@ -1,27 +1,34 @@
 """Teaches Kim et al.'s three generators (section 3.3), each from real masks."""
 
 import math
+from abc import abstractmethod
+from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
 
+from TumorSynthLib.compute.noise import tabled_noise
 from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.domain.volume import RAS
 from TumorSynthLib.methods.paper.method import balls, grades
-from TumorSynthLib.methods.paper.slices import SIZE
+from TumorSynthLib.methods.paper.slices import HIGHEST, LOWEST, window_at, windows_over
+from TumorSynthLib.models.manifest import Setup
 
 from ..data.axial import images_at, masks_at, random_slice
 from ..data.cache import Case
 from ..networks.content import ContentFeatures
-from ..networks.paper import InpaintDiscriminator, InpaintNetwork, MaskNetwork
-from ..presets import Setup
+from ..networks.paper import BLOCKS, PRINTED_BLOCKS, InpaintDiscriminator, InpaintNetwork, MaskNetwork, MaskUNet
+from ..presets import TaskSetup
 from .task import AdversarialTask, Batch, PublishedTask
 
-_ADVERSARIAL_WEIGHT = 0.02
-_WINDOW = 128
+_PUBLISHED_WIDTH = 64
+_CONTENT_WEIGHT = 0.1  # The authors divide this loss by the brain's area, and the pixel loss by the tumor's.
+_ADVERSARIAL_WEIGHT = 0.1
+_TEXTURE_WEIGHT = 4.0
 
 
 def circles_of(regions: np.ndarray) -> torch.Tensor:
@@ -30,78 +37,113 @@ def circles_of(regions: np.ndarray) -> torch.Tensor:
     return balls(np.argwhere(regions[0]).mean(0), radii, RAS.lattice(0, regions.shape[1:]))
 
 
-class _MaskTask(PublishedTask):
-    network_class = MaskNetwork
-    learning_rate = 1e-3
+class _PaperTask(PublishedTask):
+    batch_size = 1
+    validation_batches = 48
+    learning_rate = 1e-4
+
+    def rate(self) -> float:
+        """A narrower network needs larger steps to move its output as far."""
+        return self.learning_rate * _PUBLISHED_WIDTH / max(self.setup.width, 8)
+
+
+class _MaskTask(_PaperTask):
+    @classmethod
+    def network(cls, setup: Setup) -> nn.Module:
+        return (MaskUNet if setup.printed else MaskNetwork)(setup.width)
+
+    @classmethod
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
+        labels, brain = masks_at(*random_slice(cases, rng, tumor_only=True, most=setup.slices))
+        regions = nested_regions(labels.numpy())
+        i, j = window_at(np.argwhere(regions[0]).mean(0), setup.crop)
+        masks, target = cls.pair(circles_of(regions), torch.from_numpy(regions), brain)
+        return {"masks": masks[:, i, j, 0].float(), "target": target[:, i, j, 0].float()}
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
-        return (torch.rand(size // 16, 2, SIZE, SIZE),)
+    @abstractmethod
+    def pair(circles: torch.Tensor, regions: torch.Tensor, brain: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The network's input and its target."""
+
+    @staticmethod
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
+        return (torch.rand(size // 16, 2, setup.crop, setup.crop),)
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
-        """Equations 4 and 5, in hundredths of the slice."""
+        """Equations 4 and 5."""
         result = self.mixed(network)(channels_last(batch["masks"])).float()
-        return {"pixel": 100 * F.l1_loss(result, batch["target"])}, result
+        return {"pixel": F.l1_loss(result, batch["target"])}, result
 
 
 class BinaryTask(_MaskTask):
     name = "binary"
 
-    @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
-        labels, brain = masks_at(*random_slice(cases, rng, tumor_only=True))
-        regions = nested_regions(labels.numpy())
-        circles, whole = circles_of(regions), torch.from_numpy(regions[:1])
-        return {"masks": torch.stack([circles[0], brain])[..., 0].float(), "target": whole[..., 0].float()}
+    @staticmethod
+    def pair(circles: torch.Tensor, regions: torch.Tensor, brain: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.stack([circles[0], brain]), regions[:1]
 
 
 class GradeTask(_MaskTask):
     name = "grade"
 
-    @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
-        array = nested_regions(masks_at(*random_slice(cases, rng, tumor_only=True))[0].numpy())
-        regions = torch.from_numpy(array)
-        return {"masks": torch.cat([grades(circles_of(array)), regions[:1]])[..., 0], "target": grades(regions)[..., 0]}
+    @staticmethod
+    def pair(circles: torch.Tensor, regions: torch.Tensor, brain: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.cat([grades(circles), regions[:1]]), grades(regions)
 
 
-class InpaintTask(PublishedTask, AdversarialTask):
+class InpaintTask(_PaperTask, AdversarialTask):
     name = "inpaint"
-    network_class = InpaintNetwork
-    learning_rate = 1e-3
 
-    def __init__(self, device: torch.device, setup: Setup) -> None:
+    def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         super().__init__(device, setup)
-        self.content = None if "content" in setup.without else ContentFeatures(setup.content_weights).to(device)
+        needs_vgg = "content" not in setup.without or "texture" in setup.departures
+        self.content = ContentFeatures(setup.content_weights).to(device) if needs_vgg else None
         if "adversarial" not in setup.without:
-            self.add_discriminator(InpaintDiscriminator(setup.width), self.learning_rate)
+            self.add_discriminator(InpaintDiscriminator(setup.width), self.rate())
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
-        case, index = random_slice(cases, rng, tumor_only=True)
+    def network(cls, setup: Setup) -> nn.Module:
+        return InpaintNetwork(setup.width, PRINTED_BLOCKS if setup.printed else BLOCKS, "texture" in setup.departures)
+
+    @classmethod
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
+        case, index = random_slice(cases, rng, tumor_only=True, most=setup.slices)
         labels, brain = masks_at(case, index)
-        corner = np.clip(np.argwhere(labels.numpy()).mean(0)[:2].astype(int) - _WINDOW // 2, 0, SIZE - _WINDOW)
-        return {
-            "window": torch.from_numpy(corner[:, None] + np.arange(_WINDOW)),
-            "target": images_at(case, index, brain),
-            "grades": grades(torch.from_numpy(nested_regions(labels.numpy())))[..., 0],
-        }
+        regions = torch.from_numpy(nested_regions(labels.numpy()))
+        windows = windows_over(regions[0, ..., 0], setup.crop)
+        i, j = windows[rng.integers(len(windows))]
+        example = {"target": images_at(case, index, brain)[:, i, j], "grades": grades(regions)[:, i, j, 0]}
+        # VGG costs more than the network that it teaches, so it looks at a quarter of the crop, on the tumor.
+        side = setup.crop // 2
+        corner = np.clip(rng.choice(np.argwhere(example["grades"][0].numpy())) - side // 2, 0, setup.crop - side)
+        example["window"] = torch.from_numpy(corner[:, None] + np.arange(side))
+        if "texture" in setup.departures:
+            example["noise"] = tabled_noise(rng)(len(CONTRASTS), setup.crop, setup.crop)
+        return example
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
-        return torch.randn(size // 16, 4, SIZE, SIZE), torch.rand(size // 16, 1, SIZE, SIZE)
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
+        channels = (4, 1, 4) if "texture" in setup.departures else (4, 1)
+        return tuple(torch.rand(size // 16, each, setup.crop, setup.crop) for each in channels)
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
-        target, tumor = batch["target"], batch["grades"] > 0
-        inpainted = self.mixed(network)(channels_last(target * ~tumor), batch["grades"]).float()
-        result, share, losses = torch.where(tumor, inpainted, target), tumor.float().mean().clamp_min(1e-4), {}
-        # With neither loss, equation 6 still serves to choose a checkpoint.
+        """Each is summed over channels, on images from 0 to 1, and taken per pixel of tumor."""
+        target, tumor, losses = batch["target"], batch["grades"] > 0, {}
+        inputs = [target * ~tumor, batch["grades"], *([batch["noise"]] if "noise" in batch else [])]
+        result = torch.where(tumor, self.mixed(network)(*map(channels_last, inputs)).float(), target)
+        fake, real = ((images - LOWEST) / (HIGHEST - LOWEST) * tumor for images in (result, target))
+        # With neither loss, equation 6 still shows how training goes.
         if "pixel" not in self.setup.without or (self.content is None and not network.training):
-            losses["pixel"] = F.l1_loss(result, target) / share  # Equation 6.
+            losses["pixel"] = (fake - real).abs().sum() / tumor.sum()  # Equation 6.
         if self.content is not None:
-            # Equation 7. The two images differ only in the tumor, so a window around that is enough.
-            fake, real = (self.mixed(self.content)(_within(images, batch["window"])) for images in (result, target))
-            losses["content"] = (fake - real).abs().mean(dtype=torch.float32) * (_WINDOW / SIZE) ** 2 / share
+            fakes, reals = (self.mixed(self.content)(_within(images, batch["window"])) for images in (fake, real))
+            seen = _within(tumor, batch["window"])
+            if "content" not in self.setup.without:  # Equation 7.
+                losses["content"] = _CONTENT_WEIGHT * (fakes[1] - reals[1]).abs().sum(dtype=torch.float32) / seen.sum()
+            if "texture" in self.setup.departures:
+                losses["texture"] = (
+                    _TEXTURE_WEIGHT * torch.stack([*map(partial(_texture_distance, seen), fakes, reals)]).sum()
+                )
         return losses, result
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
@@ -125,3 +167,14 @@ class InpaintTask(PublishedTask, AdversarialTask):
 def _within(images: torch.Tensor, window: torch.Tensor) -> torch.Tensor:
     """window: (batch, 2, size), the rows and the columns of each image."""
     return images.take_along_dim(window[:, None, 0, :, None], 2).take_along_dim(window[:, None, 1, None], 3)
+
+
+def _texture_distance(tumor: torch.Tensor, fake: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+    """How much the spread of each VGG feature inside the tumor differs, wherever in it the detail lies."""
+    inside = 1 - F.max_pool2d(1 - F.adaptive_avg_pool2d(tumor.float(), fake.shape[-1]), 3, 1, 1)
+    weight = (inside / (inside.sum((2, 3), keepdim=True) + 20)).repeat_interleave(len(CONTRASTS), 0)
+    return (_spreads(fake.float(), weight) - _spreads(real.float(), weight)).abs().mean() * 30
+
+
+def _spreads(features: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    return ((features - F.avg_pool2d(features, 3, 1, 1)).abs() * weight).sum((2, 3))

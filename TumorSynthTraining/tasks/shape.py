@@ -25,10 +25,11 @@ from TumorSynthLib.methods.volumetric.shape import (
     shape_grid,
     shape_inputs,
 )
+from TumorSynthLib.models.manifest import Setup
 from TumorSynthLib.scans.barriers import BLOCKED, is_open
 from TumorSynthLib.scans.tissue import CSF_BELOW, WHITE_ABOVE
 
-from ..data.cache import Case
+from ..data.cache import TISSUE_STEPS, Case
 from ..networks.shape import ShapeNetwork
 from .task import Batch, Task, with_images
 
@@ -44,17 +45,15 @@ class ShapeTask(Task):
     batch_size = 2
     validation_batches = 10
     learning_rate = 1e-3
-    losses_since = 2
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = cases[rng.integers(len(cases))]
         # A label map without images borrows another patient's surroundings, and teaches only its statistics.
         host = case if case.has_images else with_images(cases, rng)
-        radii = tuple(case.facts["foci"][0]["radii"])
+        radii = tuple(case.facts.foci[0].radii)
         cube, surroundings = (
-            shape_grid(each.grid("labels"), np.array(each.facts["foci"][0]["center"]), radii[0])
-            for each in (case, host)
+            shape_grid(each.grid("labels"), np.array(each.facts.foci[0].center), radii[0]) for each in (case, host)
         )
         order, flips = (
             (rng.permutation(3) - 3).tolist(),
@@ -64,7 +63,9 @@ class ShapeTask(Task):
         def turned(array: np.ndarray) -> torch.Tensor:
             return torch.from_numpy(array).float().movedim(order, [-3, -2, -1]).flip(flips).contiguous()
 
-        ground = turned(host.nearest("ground", surroundings, fill=round(100 * BLOCKED)) / np.float32(100))
+        ground = turned(
+            host.nearest("ground", surroundings, fill=round(TISSUE_STEPS * BLOCKED)) / np.float32(TISSUE_STEPS)
+        )
         noise = tabled_noise(rng)
         images, contexts = zip(*(shape_inputs(ground, radii, noise) for _ in range(2)), strict=True)
         frame = (..., _FRAME, _FRAME, _FRAME)
@@ -81,7 +82,7 @@ class ShapeTask(Task):
         }
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
         return torch.randn(1, 12, size, size + 8, size + 16), torch.randn(1, 3)
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:

@@ -1,7 +1,6 @@
 """What the training loop needs from each network's task."""
 
 import copy
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -9,14 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from TumorSynthLib.compute.devices import fast_dtype
 from TumorSynthLib.compute.tensors import channels_last
+from TumorSynthLib.models.manifest import Setup
 
+from ..checkpoints import BEST, LAST
 from ..data.cache import Case
-from ..presets import Setup
+from ..distributed import shared
+from ..presets import TaskSetup
 
 Batch = dict[str, torch.Tensor]
 
@@ -29,9 +30,7 @@ class Learner:
         for parameter in network.parameters():
             if parameter.ndim in (4, 5):
                 parameter.data = channels_last(parameter.data)
-        self.shared = (
-            DistributedDataParallel(network, broadcast_buffers=False) if "WORLD_SIZE" in os.environ else network
-        )
+        self.shared = shared(network)
         self.optimizer = torch.optim.Adam(network.parameters(), rate, betas, fused=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
 
@@ -67,12 +66,11 @@ class Task(ABC):
     betas: ClassVar[tuple[float, float]] = (0.9, 0.99)
     average_decay: ClassVar[float] = 0.998
     anneals: ClassVar[bool] = True
-    exported: ClassVar[str] = "best"
-    losses_since: ClassVar[int] = 1  # The first checkpoint format whose validation loss compares with the present one.
+    exported: ClassVar[str] = BEST
 
-    def __init__(self, device: torch.device, setup: Setup) -> None:
+    def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         self.device, self.setup, self.dtype = device, setup, fast_dtype(device)
-        self.learner = Learner(self.network(setup), device, self.learning_rate, self.betas)
+        self.learner = Learner(self.network(setup), device, self.rate(), self.betas)
         self.learners = {self.name: self.learner}
         self.average = copy.deepcopy(self.learner.network).requires_grad_(False).eval()
 
@@ -82,13 +80,16 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         """One random example, on the CPU."""
 
     @staticmethod
     @abstractmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
         """Random network inputs for a box of about `size` voxels a side, with unequal sides."""
+
+    def rate(self) -> float:
+        return self.learning_rate
 
     def prepared(self, batch: Batch) -> Batch:
         """The part of making a batch that is better done on the device."""
@@ -154,13 +155,17 @@ class AdversarialTask(Task):
 
 
 class PublishedTask(Task):
-    """As both papers train: Adam at a constant rate, and the weights as they are."""
+    """As both papers' authors train: Adam at a constant rate, and the last weights.
+
+    No validation loss tells how real a picture looks. The lowest belongs to the smoothest.
+    """
 
     batch_size = 4
     validation_batches = 16
-    betas: ClassVar[tuple[float, float]] = (0.9, 0.999)
+    betas: ClassVar[tuple[float, float]] = (0.5, 0.999)
     average_decay = 0.0
     anneals = False
+    exported = LAST
 
 
 def some_contrasts(present: list[float], rng: np.random.Generator, keep_all: float) -> torch.Tensor:

@@ -8,14 +8,15 @@ import torch.nn.functional as F
 from torch import nn
 
 from TumorSynthLib.compute.tensors import channels_last
-from TumorSynthLib.methods.paper.slices import SIZE
+from TumorSynthLib.methods.paper.slices import SIZE, window_at
+from TumorSynthLib.models.manifest import Setup
 
-from ..data.axial import images_at, masks_at, random_slice
+from ..data.axial import images_at, masks_at, random_slice, tissue_at
 from ..data.cache import Case
-from ..data.semantic import CLASSES, deformed, one_hot_classes, semantic_map, to_unit_range
+from ..data.semantic import class_count, deformed, one_hot_classes, semantic_map, to_unit_range
 from ..networks.cbgan import CoarseToFineGenerator, FourDiscriminators, PatchDiscriminator
 from ..networks.pix2pix import Pix2PixGenerator
-from ..presets import Setup
+from ..presets import TaskSetup
 from .task import AdversarialTask, Batch, PublishedTask
 
 _BOUNDARY_WEIGHT = _PERCEPTUAL_WEIGHT = 10  # Lambda 1 and 2 of Mok and Chung's equation 4.
@@ -24,27 +25,31 @@ _PIXEL_WEIGHT = 100
 
 class _WholeScanTask(PublishedTask, AdversarialTask):
     learning_rate = 2e-4
-    betas = (0.5, 0.999)
-    exported = "last"  # No validation loss tells how good a GAN's pictures are.
+    average_decay = 0.995
     deformation_voxels: ClassVar[float]
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
-        case, index = random_slice(cases, rng, tumor_only=rng.random() < 0.5)
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
+        case, index = random_slice(cases, rng, tumor_only=rng.random() < 0.5, most=setup.slices)
         labels, brain = masks_at(case, index)
         given = deformed(labels, cls.deformation_voxels, rng) if cls.deformation_voxels else labels
+        tissue = tissue_at(case, index) if "tissues" in setup.departures else None
+        # Halfway from the middle to a pixel of the brain, so that a crop holds little background.
+        i, j = window_at((rng.choice(np.argwhere(brain.numpy())) + SIZE // 2) / 2, setup.crop)
         return {
-            "target": to_unit_range(images_at(case, index, brain)),
-            "true": semantic_map(labels, brain)[..., 0],
-            "given": semantic_map(given, brain)[..., 0],
+            "target": to_unit_range(images_at(case, index, brain)[:, i, j]),
+            "true": semantic_map(labels, brain, tissue)[i, j, 0],
+            "given": semantic_map(given, brain, tissue)[i, j, 0],
         }
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
-        return (torch.rand(size // 16, CLASSES, SIZE, SIZE),)
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
+        return (torch.rand(size // 16, class_count(setup.departures), SIZE, SIZE),)
 
     def prepared(self, batch: Batch) -> Batch:
-        return batch | {name: channels_last(one_hot_classes(batch[name], 1)) for name in ("true", "given")}
+        return batch | {
+            name: one_hot_classes(batch[name], class_count(self.setup.departures)) for name in ("true", "given")
+        }
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
         return super().picture({"target": 1.5 * batch["target"] + 0.5}, 1.5 * result[:, :4] + 0.5)
@@ -56,12 +61,17 @@ class _WholeScanTask(PublishedTask, AdversarialTask):
 
 class Pix2PixTask(_WholeScanTask):
     name = "pix2pix"
-    network_class = Pix2PixGenerator
     deformation_voxels = 0
 
-    def __init__(self, device: torch.device, setup: Setup) -> None:
+    def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         super().__init__(device, setup)
-        self.add_discriminator(PatchDiscriminator(setup.width, (2, 2, 2, 1)), self.learning_rate)
+        self.add_discriminator(
+            PatchDiscriminator(setup.width, class_count(setup.departures), (2, 2, 2, 1)), self.learning_rate
+        )
+
+    @classmethod
+    def network(cls, setup: Setup) -> nn.Module:
+        return Pix2PixGenerator(setup.width, class_count(setup.departures))
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         result = self.mixed(network)(batch["given"]).float()
@@ -77,17 +87,18 @@ class Pix2PixTask(_WholeScanTask):
 
 class CBGANTask(_WholeScanTask):
     name = "cbgan"
-    network_class = CoarseToFineGenerator
     deformation_voxels = 1.5
 
-    def __init__(self, device: torch.device, setup: Setup) -> None:
+    def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         super().__init__(device, setup)
-        self.add_discriminator(FourDiscriminators(setup.width), self.learning_rate)
+        self.add_discriminator(FourDiscriminators(setup.width, class_count(setup.departures)), self.learning_rate)
 
     @classmethod
     def network(cls, setup: Setup) -> nn.Module:
         boundary, coarse_to_fine = (part not in setup.without for part in ("boundary", "coarse-to-fine"))
-        return CoarseToFineGenerator(setup.width, coarse_to_fine=coarse_to_fine, boundary=boundary)
+        return CoarseToFineGenerator(
+            setup.width, class_count(setup.departures), coarse_to_fine=coarse_to_fine, boundary=boundary
+        )
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         result, losses = self.mixed(network)(batch["given"]).float(), {}
@@ -109,10 +120,8 @@ class CBGANTask(_WholeScanTask):
 
     def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
         """Equations 3 and 4. G_c's sketch answers to D_2, whose size it has."""
-        real, fake = (
-            self.mixed(discriminator)(evidence["real"]),
-            self.mixed(discriminator)(evidence["fake"], evidence.get("sketch")),
-        )
+        real = self.mixed(discriminator)(evidence["real"])
+        fake = self.mixed(discriminator)(evidence["fake"], evidence.get("sketch"))
         pairs = [
             pair for x, g in zip([*real, real[1]], fake, strict=False) for pair in zip(x[:-1], g[:-1], strict=True)
         ]

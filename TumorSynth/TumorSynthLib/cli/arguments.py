@@ -25,6 +25,13 @@ def at_least(lowest: float) -> Callable[[str], float]:
     return number
 
 
+def positive(text: str) -> float:
+    """An argument type: a number above 0."""
+    if not (value := float(text)) > 0:
+        raise argparse.ArgumentTypeError("must be more than 0")
+    return value
+
+
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_FILE", help="default: %(default)s")
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: CUDA when present)")

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,9 @@ from ..domain.labels import DEFAULT_SCHEME, SCHEMES
 from ..domain.tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, Tumor, checked_factor
 from ..domain.versions import __version__
 from ..files.atomic import atomic, check_unused
-from ..files.result_folder import check_output, read_settings
+from ..files.records import read_record
+from ..files.result_folder import check_output
+from ..files.tumor_record import TumorRecord
 from ..models.catalog import DEFAULT_MODEL, shipped_model_with
 from .arguments import Parser, add_model_options, at_least, run_command
 
@@ -100,20 +102,12 @@ def _add(args: argparse.Namespace) -> None:
         raise TumorSynthError("--center and --radii cannot be combined with --labels or --repeat.")
     if args.labels and args.one_slice:
         raise TumorSynthError("--one-slice cannot be combined with --labels; give a label map of one slice.")
-    if args.repeat:
-        vars(args).update(read_settings(args.repeat))
-        tumors = args.tumors
-        if args.model == DEFAULT_MODEL:
-            args.model = shipped_model_with(args.model_sha256) or DEFAULT_MODEL
-        if args.is_growth_step:
-            raise TumorSynthError(f"{args.repeat} is a step of a growth series; repeat it with `tumorsynth grow`.")
-        if bool(tumors) == bool(args.labels):
-            raise TumorSynthError("With --repeat, give --labels if the earlier result was painted from them, else not.")
+    earlier = args.repeat and _repeated(args)
+    if earlier:
+        tumors = list(earlier.tumors or ())
     inputs = [path for name in (*CONTRASTS, "brain_mask", "host_labels", "labels") if (path := getattr(args, name))]
     check_output(args.out, overwrite=args.overwrite, inputs=inputs)
-    synthesizer, scan = _open(args)
-    if args.repeat and args.model_sha256 != synthesizer.model.checksum:
-        raise TumorSynthError(f"{args.repeat} was made with another model; give that one with --model.")
+    synthesizer, scan = _open(args, earlier)
     if args.labels:
         style = {"seed": args.seed, "prominence": _prominence(args), "label_scheme": args.label_scheme}
         result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, **style)
@@ -126,7 +120,25 @@ def _add(args: argparse.Namespace) -> None:
         label_scheme=args.out_label_scheme,
         displacement=args.save_displacement,
     )
-    print(f"Wrote {args.out}: {result.record['volumes_ml']['whole']:.1f} mL of tumor.")
+    print(f"Wrote {args.out}: {result.record.volumes_ml.whole:.1f} mL of tumor.")
+
+
+def _repeated(args: argparse.Namespace) -> TumorRecord:
+    """Reads the record that --repeat names, and puts its settings in place of those given."""
+    record = read_record(args.repeat, TumorRecord)
+    if record.growth:
+        raise TumorSynthError(f"{args.repeat} is a step of a growth series; repeat it with `tumorsynth grow`.")
+    if record.augmented:
+        raise TumorSynthError(f"{args.repeat} is of an augmented case; repeat it with the training package's augment.")
+    if bool(record.tumors) == bool(args.labels):
+        raise TumorSynthError("With --repeat, give --labels if the earlier result was painted from them, else not.")
+    if record.label_map:
+        args.seed, args.prominence = record.label_map.seed, record.label_map.prominence
+    args.mass_effect, args.one_slice = record.mass_effect, bool(record.one_slice)
+    args.fill_missing, args.out_label_scheme = bool(record.estimated_contrasts), record.label_scheme
+    if args.model == DEFAULT_MODEL:
+        args.model = shipped_model_with(record.model.sha256) or DEFAULT_MODEL
+    return record
 
 
 def _grow(args: argparse.Namespace) -> None:
@@ -146,17 +158,9 @@ def _batch(args: argparse.Namespace) -> None:
 
     from .. import Synthesizer
     from ..batch import Batch
+    from ..cohorts.batch_record import BatchSettings
 
-    options = (
-        "count",
-        "tumors",
-        "seed",
-        "layout",
-        "mass_effect",
-        "fill_missing",
-        "label_scheme",
-        "out_label_scheme",
-    )
+    options = ["count", "tumors", *(field.name for field in fields(BatchSettings))]
     synthesizer = Synthesizer(args.model, args.device)
     batch = Batch(args.scans, args.out, synthesizer=synthesizer, **{name: getattr(args, name) for name in options})
     failed, reported = 0, set()
@@ -193,10 +197,15 @@ def _random(args: argparse.Namespace, synthesizer: "Synthesizer", scan: "Scan") 
     return tumors if args.prominence is None else [replace(tumor, prominence=args.prominence) for tumor in tumors]
 
 
-def _open(args: argparse.Namespace) -> tuple["Synthesizer", "Scan"]:
+def _open(args: argparse.Namespace, earlier: TumorRecord | None = None) -> tuple["Synthesizer", "Scan"]:
     from .. import Scan, Synthesizer
 
     synthesizer = Synthesizer(args.model, args.device)
+    if earlier and earlier.model.sha256 != synthesizer.model.checksum:
+        raise TumorSynthError(
+            f"{args.repeat} was made with another model ({earlier.model.name!r}, in TumorSynth "
+            f"{earlier.tumorsynth_version}); give that model's file with --model."
+        )
     files = {name: getattr(args, name) for name in (*CONTRASTS, "brain_mask")}
-    scan = Scan.load(**files, labels=args.host_labels, label_scheme=args.label_scheme)
+    scan = Scan.load(**files, labels=args.host_labels, label_scheme=args.label_scheme, device=synthesizer.device)
     return synthesizer, synthesizer.fill_missing(scan) if args.fill_missing else scan

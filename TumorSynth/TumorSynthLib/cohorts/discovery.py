@@ -16,6 +16,8 @@ from ..domain.volume import Volume
 from ..files.volumes import ITK_SUFFIXES, NIBABEL_SUFFIXES, read_volume
 
 if TYPE_CHECKING:
+    import torch
+
     from ..scans.scan import Scan
 
 BATCH_FILE = "batch.json"
@@ -65,12 +67,14 @@ class ScanFiles:
             f"The file names of {self.name} do not tell its label scheme; name it ({', '.join(SCHEMES)})."
         )
 
-    def load(self, label_scheme: str | None = None) -> "Scan":
+    def load(self, label_scheme: str | None = None, device: "str | torch.device" = "cpu") -> "Scan":
         from ..scans.scan import Scan
 
         scheme = self.label_scheme(label_scheme) if "labels" in self.paths else None
         volumes = {contrast: volume for contrast in self.contrasts if (volume := self.read(contrast))}
-        return Scan(volumes, brain_mask=self.read("brain_mask"), labels=self.read("labels"), label_scheme=scheme)
+        return Scan(
+            volumes, brain_mask=self.read("brain_mask"), labels=self.read("labels"), label_scheme=scheme, device=device
+        )
 
 
 def find_scans(root: str | os.PathLike[str]) -> list[ScanFiles]:

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 
 from ..domain.errors import TumorSynthError
 from ..scans.scan import Scan
+from ..synthesis.synthesizer import Synthesizer
 from .discovery import ScanFiles, find_scans
 
 
@@ -16,6 +17,12 @@ def find_hosts(root: str | os.PathLike[str]) -> list[ScanFiles]:
     if not hosts:
         raise TumorSynthError(f"{root} holds label maps but no scans.")
     return hosts
+
+
+def prepared(host: ScanFiles | Scan, synthesizer: Synthesizer, label_scheme: str | None, fill_missing: bool) -> Scan:
+    """A host, ready for tumors."""
+    scan = host if isinstance(host, Scan) else host.load(label_scheme, synthesizer.device)
+    return synthesizer.fill_missing(scan) if fill_missing else scan
 
 
 class ScanCache:
@@ -43,6 +50,10 @@ class ScanCache:
         if entry is mine:
             try:
                 mine.set_result(prepare())
-            except BaseException as error:  # Kept, so that a bad host is not read again for each of its cases.
+            except TumorSynthError as error:  # Kept, so that a bad host is not read again for each of its cases.
+                mine.set_exception(error)
+            except BaseException as error:  # An interrupt or a lack of memory says nothing about the host.
+                with self._lock:
+                    self._scans.pop(key, None)
                 mine.set_exception(error)
         return entry.result()

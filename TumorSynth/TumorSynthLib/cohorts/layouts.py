@@ -1,79 +1,125 @@
-"""Where a data set's files go, and the files that describe the whole set."""
+"""Where a data set's files go: a class for each layout."""
 
-import csv
-import json
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from ..domain.contrasts import CONTRAST_TITLES
-from ..domain.labels import LABEL_NAMES, scheme_table
-from ..files.atomic import atomic
-from ..synthesis.preview import sheet
-
-LAYOUTS = ("brats", "nnunet")
-SHEET_CASES, SHEET_COLUMNS = 48, 4
+from ..domain.contrasts import CONTRAST_TITLES, CONTRASTS
+from ..domain.errors import TumorSynthError
+from ..domain.labels import DEFAULT_SCHEME, LABEL_NAMES, scheme_table
+from ..files.atomic import scratch_folder
+from ..files.records import write_record
+from ..files.tumor_record import RECORD_NAME
+from ..synthesis.result import Result
 
 _BRATS_2023_ENDINGS = {"flair": "-t2f", "t1": "-t1n", "t1c": "-t1c", "t2": "-t2w", "labels": "-seg"}
 _BRATS_2021_ENDINGS = {"flair": "_flair", "t1": "_t1", "t1c": "_t1ce", "t2": "_t2", "labels": "_seg"}
 # File names tell readers the label scheme, so they follow it.
-BRATS_ENDINGS = {
-    "brats2021": _BRATS_2021_ENDINGS,
-    "brats2023": _BRATS_2023_ENDINGS,
-    "brats2024": _BRATS_2023_ENDINGS,
-}
+_BRATS_ENDINGS = {"brats2021": _BRATS_2021_ENDINGS, "brats2023": _BRATS_2023_ENDINGS, "brats2024": _BRATS_2023_ENDINGS}
 
 
-def case_name(index: int) -> str:
-    return f"Synthetic-{index:05d}"
+class Layout(ABC):
+    """The cases of a set in `out`, with their labels in `scheme`. A case counts once its record is there.
+
+    hosts: the contrasts of each host, by name.
+    """
+
+    def __init__(self, out: Path, scheme: str = DEFAULT_SCHEME, hosts: Mapping[str, Sequence[str]] = {}) -> None:
+        self.out, self.scheme, self.hosts, self.values = out, scheme, hosts, scheme_table(scheme)
+        self._check()
+
+    @abstractmethod
+    def record_path(self, case: str) -> Path: ...
+
+    def write_case(self, result: Result, case: str, host: str, patient: str, seed: int | None = None) -> None:
+        """It appears whole or not at all."""
+        paths = self._volume_paths(case, list(result.volumes)) | {"record": self.record_path(case)}
+        record = replace(result.record, label_scheme=self.scheme, case=case, host=host, patient=patient, seed=seed)
+        with scratch_folder(self.out) as scratch:
+            (scratch / case).mkdir()
+            staged = {role: scratch / case / path.name for role, path in paths.items()}
+            result.write_files(staged, self.scheme)
+            write_record(staged["record"], record)
+            self._publish(scratch / case, list(paths.values()))
+
+    def record_paths(self, pattern: str) -> list[Path]:
+        """Of the cases on disk whose names match."""
+        return sorted(self.out.glob(self.record_path(pattern).relative_to(self.out).as_posix()))
+
+    def finish(self, count: int, missing: Iterable[str]) -> None:  # noqa: B027
+        """Called when a run ends, with the number of cases on disk and the names of those that are not."""
+
+    @abstractmethod
+    def _check(self) -> None:
+        """Refuses a scheme or hosts that the layout cannot hold."""
+
+    @abstractmethod
+    def _volume_paths(self, case: str, contrasts: Sequence[str]) -> dict[str, Path]:
+        """Each contrast's path, and that of "labels"."""
+
+    @abstractmethod
+    def _publish(self, staged: Path, paths: Sequence[Path]) -> None:
+        """Moves the files in `staged` to their paths, the last of which is the record."""
 
 
-def case_files(layout: str, scheme: str, name: str, contrasts: Sequence[str]) -> dict[str, Path]:
-    """Each contrast's path within the set, then those of "labels" and of the "record"."""
-    if layout == "brats":
-        files = {role: Path(name, f"{name}{BRATS_ENDINGS[scheme][role]}.nii.gz") for role in (*contrasts, "labels")}
-        return files | {"record": Path(name, "tumor.json")}
-    files = {role: Path("imagesTr", f"{name}_{channel:04d}.nii.gz") for channel, role in enumerate(contrasts)}
-    return files | {"labels": Path("labelsTr", f"{name}.nii.gz"), "record": Path("records", f"{name}.json")}
+class BratsLayout(Layout):
+    """A folder for each case."""
+
+    def record_path(self, case: str) -> Path:
+        return self.out / case / RECORD_NAME
+
+    def _check(self) -> None:
+        if self.scheme not in _BRATS_ENDINGS:
+            raise TumorSynthError(f"The BraTS layout takes the label schemes {', '.join(_BRATS_ENDINGS)}.")
+
+    def _volume_paths(self, case: str, contrasts: Sequence[str]) -> dict[str, Path]:
+        endings = _BRATS_ENDINGS[self.scheme]
+        return {role: self.out / case / f"{case}{endings[role]}.nii.gz" for role in (*contrasts, "labels")}
+
+    def _publish(self, staged: Path, paths: Sequence[Path]) -> None:
+        if not paths[-1].exists():  # A worker that was given up on may have finished.
+            staged.replace(paths[-1].parent)
 
 
-def thumbnail_path(out: Path, index: int) -> Path:
-    return out / ".thumbnails" / f"{case_name(index)}.png"
+class NnunetLayout(Layout):
+    """An nnU-Net v2 raw data set."""
+
+    def record_path(self, case: str) -> Path:
+        return self.out / "records" / f"{case}.json"
+
+    def finish(self, count: int, missing: Iterable[str]) -> None:
+        for case in missing:  # nnU-Net would take the first files of a killed case for a whole one.
+            for path in self._volume_paths(case, CONTRASTS).values():
+                path.unlink(missing_ok=True)
+        channels = next(iter(self.hosts.values()))
+        description = {
+            "description": "Synthetic tumors by TumorSynth. Research use only.",
+            "channel_names": {str(channel): CONTRAST_TITLES[name] for channel, name in enumerate(channels)},
+            "labels": {"background": 0} | {LABEL_NAMES[label].lower(): n for n, label in self.values.items()},
+            "numTraining": count,
+            "file_ending": ".nii.gz",
+        }
+        write_record(self.out / "dataset.json", description)
+
+    def _check(self) -> None:
+        if max(self.values) != len(self.values):
+            raise TumorSynthError(f"nnU-Net needs consecutive labels, which {self.scheme} does not have.")
+        first, *others = self.hosts
+        if odd := [name for name in others if self.hosts[name] != self.hosts[first]]:
+            raise TumorSynthError(
+                f"nnU-Net needs the same contrasts in every case, but {first} and {odd[0]} differ; "
+                "fill in the missing contrasts."
+            )
+
+    def _volume_paths(self, case: str, contrasts: Sequence[str]) -> dict[str, Path]:
+        images = {role: self.out / "imagesTr" / f"{case}_{n:04d}.nii.gz" for n, role in enumerate(contrasts)}
+        return images | {"labels": self.out / "labelsTr" / f"{case}.nii.gz"}
+
+    def _publish(self, staged: Path, paths: Sequence[Path]) -> None:
+        for path in paths:
+            path.parent.mkdir(exist_ok=True)
+            (staged / path.name).replace(path)
 
 
-def write_manifest(out: Path, records: Iterable[dict[str, Any]]) -> None:
-    with atomic(out / "manifest.csv") as staged, staged.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(["case", "host", "patient", "foci", "whole_ml", "core_ml", "necrosis_ml", "estimated"])
-        for record in records:
-            names = [_as_text(record[key]) for key in ("case", "host", "patient")]
-            estimated = " ".join(record["estimated_contrasts"])
-            table.writerow([*names, len(record["tumors"]), *record["volumes_ml"].values(), estimated])
-
-
-def write_contact_sheet(out: Path, indices: Iterable[int]) -> None:
-    paths = [path for index in indices if index < SHEET_CASES and (path := thumbnail_path(out, index)).exists()]
-    if tiles := [np.asarray(Image.open(path)) for path in paths]:
-        tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % SHEET_COLUMNS)
-        with atomic(out / "contact-sheet.png") as staged:
-            sheet([tiles[at : at + SHEET_COLUMNS] for at in range(0, len(tiles), SHEET_COLUMNS)]).save(staged)
-
-
-def write_nnunet_description(out: Path, contrasts: Sequence[str], scheme: str, count: int) -> None:
-    description = {
-        "description": "Synthetic tumors by TumorSynth. Research use only.",
-        "channel_names": {str(channel): CONTRAST_TITLES[name] for channel, name in enumerate(contrasts)},
-        "labels": {"background": 0} | {LABEL_NAMES[label].lower(): n for n, label in scheme_table(scheme).items()},
-        "numTraining": count,
-        "file_ending": ".nii.gz",
-    }
-    with atomic(out / "dataset.json") as staged:
-        staged.write_text(json.dumps(description, indent=2), encoding="utf-8")
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+LAYOUTS: dict[str, type[Layout]] = {"brats": BratsLayout, "nnunet": NnunetLayout}

@@ -1,7 +1,6 @@
 """What a synthesizer needs from each way of making a tumor."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import torch
 
@@ -15,8 +14,6 @@ from .mass_effect import Displacement
 
 class Method(ABC):
     """A model's networks on one device. Labels are on a small grid along the anatomy's axes."""
-
-    moves_tissue: ClassVar[bool]
 
     def __init__(self, model: Model, device: torch.device, dtype: torch.dtype) -> None:
         self.model, self.device, self.dtype = model, device, dtype

@@ -1,23 +1,44 @@
-"""The models that ship inside the package. Importing this loads no torch."""
+"""The methods, and the models that ship inside the package. Importing this loads no torch."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
 MODEL_SUFFIX = ".tsmodel"
 DEFAULT_MODEL = "volumetric"
-NETWORKS = {
-    "volumetric": ("shape", "paint", "fill"),
-    "paper": ("binary", "grade", "inpaint"),
-    "cbgan": ("cbgan",),
-    "pix2pix": ("pix2pix",),
+
+
+@dataclass(frozen=True)
+class MethodTraits:
+    """What a method is made of and can do. One that adds no tumor to a scan redraws whole scans instead."""
+
+    networks: tuple[str, ...]
+    adds_tumors: bool = False
+    moves_tissue: bool = False
+    paints_one_slice: bool = False
+
+
+METHODS = {
+    "volumetric": MethodTraits(("shape", "paint", "fill"), adds_tumors=True, moves_tissue=True),
+    "paper": MethodTraits(("binary", "grade", "inpaint"), adds_tumors=True, paints_one_slice=True),
+    "cbgan": MethodTraits(("cbgan",)),
+    "pix2pix": MethodTraits(("pix2pix",)),
 }
 
 
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def shipped_models() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(__file__).parent.glob(f"*{MODEL_SUFFIX}"))}
+    """Each has the name of its method."""
+    return {name: path for name in METHODS if (path := Path(__file__).with_name(name + MODEL_SUFFIX)).is_file()}
+
+
+def tumor_models() -> list[str]:
+    """The shipped models that add a tumor to a scan."""
+    return [name for name in shipped_models() if METHODS[name].adds_tumors]
 
 
 def shipped_model_with(sha256: str) -> str | None:
-    """The name of the shipped model with this checksum. Earlier releases' stay, for what users made with them."""
-    named = shipped_models().items()
-    return next((name for name, path in named if hashlib.sha256(path.read_bytes()).hexdigest() == sha256), None)
+    return next((name for name, path in shipped_models().items() if checksum(path.read_bytes()) == sha256), None)

@@ -1,6 +1,5 @@
 """A model file: a zip of traced TorchScript networks and a manifest."""
 
-import hashlib
 import io
 import json
 import os
@@ -8,18 +7,19 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from ..compute.tensors import Network, channels_last
 from ..compute.torchscript import load_traced, run_traced
 from ..domain.errors import TumorSynthError, first_line
-from ..domain.versions import NORMALIZATION
-from .catalog import NETWORKS, shipped_models
+from ..files.tumor_record import ModelIdentity
+from .catalog import METHODS, checksum, shipped_models
+from .manifest import MANIFEST_NAME, Population, read_manifest
 
-MODEL_VERSION = 2
-MANIFEST = "manifest.json"
+
+class NotFiniteError(TumorSynthError):
+    """A network gave infinity or NaN: half precision overflowed, or its weights are broken."""
 
 
 class Model:
@@ -33,28 +33,47 @@ class Model:
             raise TumorSynthError(f"The model {name_or_path} is neither a file nor one of: {', '.join(shipped)}.")
         with self._reading():
             content = self.path.read_bytes()
-            self.checksum = hashlib.sha256(content).hexdigest()
+            self.checksum = checksum(content)
             archive = zipfile.ZipFile(io.BytesIO(content))
-            self.manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
-            if self.manifest["format_version"] > MODEL_VERSION or self.manifest["normalization"] != NORMALIZATION:
-                raise TumorSynthError(f"The model {self.path} needs a newer TumorSynth.")
-            self.method: str = self.manifest["method"]
-            if self.method not in NETWORKS:
-                raise TumorSynthError(f"The model {self.path} needs a newer TumorSynth.")
-            self._traces = {name: archive.read(f"{name}.pt") for name in NETWORKS[self.method]}
+            self.manifest = read_manifest(json.loads(archive.read(MANIFEST_NAME)), self.path)
+            self.method, self.traits = self.manifest.method, METHODS[self.manifest.method]
+            self._traces = {name: archive.read(f"{name}.pt") for name in self.traits.networks}
             for name, trace in self._traces.items():
-                if hashlib.sha256(trace).hexdigest() != self.manifest["networks"][name]["sha256"]:
+                if checksum(trace) != self.manifest.networks[name].sha256:
                     raise ValueError(f"the checksum of its {name} network does not match")
+
+    @property
+    def identity(self) -> ModelIdentity:
+        return ModelIdentity(self.name, self.checksum)
+
+    @property
+    def population(self) -> Population:
+        if self.manifest.population is None:
+            raise TumorSynthError(f"The model {self.path} is damaged: it has no table of tumors.")
+        return self.manifest.population
+
+    def weights(self, name: str) -> dict[str, torch.Tensor]:
+        """One network's, as its class in the training package takes them."""
+        return dict(self._module(name).float().state_dict())
 
     def network(self, name: str, device: torch.device, dtype: torch.dtype) -> Network:
         """Loads one network. It takes tensors of any type and device, and answers on `device` in `dtype`."""
-        with self._reading():
-            module = load_traced(self._traces[name])
-        module.to(device, dtype)
+        module = self._module(name).to(device, dtype)
         for weight in module.parameters():
             if weight.ndim in (4, 5):
                 weight.data = channels_last(weight.data)
-        return lambda *inputs: run_traced(module, *(tensor.to(device, dtype) for tensor in inputs))
+
+        def run(*inputs: torch.Tensor) -> torch.Tensor:
+            output = run_traced(module, *(tensor.to(device, dtype) for tensor in inputs))
+            if not output.sum(dtype=torch.float32).isfinite():
+                raise NotFiniteError(f"The {name} network of the model {self.name} gave values that are not finite.")
+            return output
+
+        return run
+
+    def _module(self, name: str) -> torch.nn.Module:
+        with self._reading():
+            return load_traced(self._traces[name])
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ from .medium import Medium
 from .midline import Midline
 from .scanner_noise import MIN_NOISE, TILE, grain_tile
 from .scanner_sharpness import relative_spectrum, response_of
-from .tissue import WHITE, WHITE_ABOVE, tissue_map
+from .tissue import WHITE_ABOVE, tissue_map
 
 BRAIN_RANGE_ML = (200, 3000)
 _NATIVE_SPACING_MM = (0.85, 1.25)
@@ -95,13 +95,13 @@ class Anatomy:
 
     @cached_property
     def tissue(self) -> torch.Tensor:
-        """See `tissue_map`. A tumor that the scan came with counts as white matter, and outside as CSF."""
+        """See `tissue_map`."""
         images = {
             contrast: self.images[CONTRASTS.index(contrast)]
             for contrast in self.scales
             if contrast not in self.estimated
         }
-        return torch.where(self.healthy, tissue_map(images, self.healthy), WHITE * self.brain)
+        return tissue_map(images, self.brain, self.healthy)
 
     @cached_property
     def midline(self) -> Midline:

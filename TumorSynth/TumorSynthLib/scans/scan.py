@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ..compute.devices import choose_device
 from ..compute.resampling import resample_volume
 from ..compute.tensors import CPU
 from ..domain.contrasts import CONTRASTS
@@ -30,6 +31,7 @@ class Scan:
     volumes: by contrast. They must be aligned in RAS, and may lie on different grids.
     brain_mask: positive in the brain. Without it the brain is found.
     labels: a tumor that the scan already has, in `label_scheme`. New tumors avoid it.
+    device: where the brain is found, if the scan has a skull.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Scan:
         brain_mask: Volume | None = None,
         labels: Volume | None = None,
         label_scheme: str | None = None,
+        device: str | torch.device = CPU,
     ) -> None:
         if not volumes or not set(volumes) <= set(CONTRASTS):
             raise TumorSynthError(f"A scan needs at least one of the contrasts {', '.join(CONTRASTS)}, and no other.")
@@ -54,7 +57,9 @@ class Scan:
         self.reference = volumes[finest]
         self.labels = None if labels is None else decode_labels(labels, label_scheme)
         self._tumor_mask = None if self.labels is None else _positive(self.labels)
-        self.brain_mask = find_brain(self.reference) if brain_mask is None else _positive(brain_mask)
+        self.brain_mask = (
+            find_brain(self.reference, choose_device(str(device))) if brain_mask is None else _positive(brain_mask)
+        )
         self.anatomy = self._measure()
         check_brain_like(self.anatomy)
         check_aligned(self.anatomy, finest)
@@ -70,6 +75,7 @@ class Scan:
         brain_mask: FilePath | None = None,
         labels: FilePath | None = None,
         label_scheme: str | None = None,
+        device: str | torch.device = CPU,
     ) -> "Scan":
         """From NIfTI, MGZ, NRRD or MHA files, or DICOM folders."""
         from ..files.volumes import read_volumes  # Slicer hands over arrays, and need not have the file readers.
@@ -78,7 +84,7 @@ class Scan:
         paths = {role: Path(path) for role, path in given.items() if path is not None}
         volumes = dict(zip(paths, read_volumes(paths.values()), strict=True))
         mask, known = volumes.pop("brain_mask", None), volumes.pop("labels", None)
-        scan = cls(volumes, brain_mask=mask, labels=known, label_scheme=label_scheme)
+        scan = cls(volumes, brain_mask=mask, labels=known, label_scheme=label_scheme, device=device)
         scan.source_paths = tuple(path.resolve() for path in paths.values())
         return scan
 
@@ -87,6 +93,14 @@ class Scan:
         scan, volumes = copy.copy(self), self.volumes | dict(estimates)
         scan.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
         scan.estimated = tuple(contrast for contrast in CONTRASTS if contrast in (*self.estimated, *estimates))
+        scan.anatomy = scan._measure()
+        return scan
+
+    def with_only(self, *contrasts: str) -> "Scan":
+        """This scan with fewer contrasts, and the same brain, labels and reference grid."""
+        scan = copy.copy(self)
+        scan.volumes = {contrast: volume for contrast, volume in self.volumes.items() if contrast in contrasts}
+        scan.estimated = tuple(contrast for contrast in self.estimated if contrast in contrasts)
         scan.anatomy = scan._measure()
         return scan
 

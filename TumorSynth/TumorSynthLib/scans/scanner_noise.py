@@ -28,18 +28,6 @@ def grain_tile(images: torch.Tensor, white: torch.Tensor) -> torch.Tensor:
     return torch.fft.irfftn(torch.fft.rfftn(texture, dim=(1, 2, 3)) * phases, weight.shape, dim=(1, 2, 3))
 
 
-def point_spread(grain: torch.Tensor) -> torch.Tensor:
-    """(..., contrast, axis): the Gaussian blur, in voxels, that would make white noise as smooth as this grain.
-
-    It finds thick slices even in a scan that was resampled to 1 mm.
-    """
-    space = (-3, -2, -1)
-    variance = grain.var(space).clamp_min(1e-12)
-    steps = torch.stack([grain.diff(dim=axis).square().mean(space) for axis in space], -1)
-    correlation = (1 - steps / (2 * variance[..., None])).clamp(0.01, 0.95)
-    return (-4 * correlation.log()).rsqrt()
-
-
 def grain_from(tile: torch.Tensor, shape: tuple[int, ...], rng: np.random.Generator) -> torch.Tensor:
     """A box of the repeated tile, from a random corner."""
     starts = [int(rng.integers(TILE)) for _ in shape]

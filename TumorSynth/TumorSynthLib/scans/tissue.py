@@ -29,13 +29,15 @@ _START = {
 _BEST_FIRST = (("t1", "t2"), ("t1c",), ("flair",))
 
 
-def tissue_map(images: Mapping[str, torch.Tensor], healthy: torch.Tensor) -> torch.Tensor:
+def tissue_map(images: Mapping[str, torch.Tensor], brain: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:
     """CSF, GRAY or WHITE at each voxel, and values between them where tissues mix.
 
     `images` are normalized, with sides that are multiples of 4; `healthy` marks normal brain.
+    The rest of the `brain`, which is tumor, counts as white matter, and all outside it as CSF.
     """
     chosen = next(found for group in _BEST_FIRST if (found := [name for name in group if name in images]))
-    return torch.stack([_from_contrast(name, images[name], healthy) for name in chosen]).mean(0)
+    tissue = torch.stack([_from_contrast(name, images[name], healthy) for name in chosen]).mean(0)
+    return torch.where(healthy, tissue, WHITE * brain)
 
 
 def _from_contrast(contrast: str, image: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:

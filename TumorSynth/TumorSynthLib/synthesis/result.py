@@ -3,18 +3,19 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..compute.resampling import like
 from ..domain.contrasts import CONTRASTS
 from ..domain.labels import DEFAULT_SCHEME, encode_labels, nested_regions
-from ..domain.versions import __version__
 from ..domain.volume import Volume, bounding_box
-from ..files.result_folder import RECORD_VERSION, staged_output
+from ..files.records import as_plain, write_record
+from ..files.result_folder import staged_output
+from ..files.tumor_record import RECORD_NAME, Recipe, RegionVolumes, TumorRecord
 from ..methods.mass_effect import Displacement
 from ..scans.scan import Scan
 
@@ -30,26 +31,26 @@ class Result:
         scan: Scan,
         volumes: dict[str, Volume],
         labels: Volume,
-        settings: dict[str, Any],
+        recipe: Recipe,
         displacement: Displacement | None,
     ) -> None:
         self.scan, self.volumes, self.labels = scan, volumes, labels
-        self._settings, self._displacement = settings, displacement
+        self._recipe, self._displacement = recipe, displacement
 
     @cached_property
-    def record(self) -> dict[str, Any]:
-        """The content of tumor.json: all that is needed, with the scan, to make this result again."""
+    def record(self) -> TumorRecord:
+        """The content of tumor.json."""
         counts = nested_regions(self.labels.array[bounding_box(self.labels.array)]).sum((1, 2, 3))
         milliliters = (counts * self.labels.grid.voxel_mm3 / 1000).round(3).tolist()
-        return {
-            "format_version": RECORD_VERSION,
-            "tumorsynth_version": __version__,
-            "synthetic": True,
-            **self._settings,
-            "contrasts": list(self.volumes),
-            "estimated_contrasts": list(self.scan.estimated),
-            "volumes_ml": dict(zip(("whole", "core", "necrosis"), milliliters, strict=True)),
-        }
+        return TumorRecord(
+            **vars(self._recipe),
+            contrasts=tuple(self.volumes),
+            estimated_contrasts=self.scan.estimated,
+            volumes_ml=RegionVolumes(*milliliters),
+        )
+
+    def record_json(self) -> str:
+        return json.dumps(as_plain(self.record))
 
     def displacement(self) -> Volume:
         """(i, j, k, 3): for each point of the result, the RAS offset in mm to the point of the host that it shows.
@@ -68,7 +69,7 @@ class Result:
     def on_one_grid(self) -> "Result":
         """With every contrast on the grid of the labels, as training needs them."""
         volumes = {contrast: like(self.labels, volume) for contrast, volume in self.volumes.items()}
-        return Result(self.scan, volumes, self.labels, self._settings, self._displacement)
+        return Result(self.scan, volumes, self.labels, self._recipe, self._displacement)
 
     def save(
         self,
@@ -85,7 +86,7 @@ class Result:
         with staged_output(Path(folder), overwrite=overwrite, inputs=self.scan.source_paths) as staged:
             names = {contrast: f"{contrast}.nii.gz" for contrast in CONTRASTS} | {"labels": "seg.nii.gz"}
             self.write_files({role: staged / name for role, name in names.items()}, label_scheme)
-            self.write_record(staged / "tumor.json", label_scheme)
+            write_record(staged / RECORD_NAME, replace(self.record, label_scheme=label_scheme))
             preview(self.volumes, self.labels, self.scan.anatomy).save(staged / "preview.png", compress_level=1)
             if displacement:
                 write_volume(self.displacement(), staged / "displacement.nii.gz")
@@ -98,6 +99,3 @@ class Result:
         notes = [ESTIMATED_NOTE if role in self.scan.estimated else SYNTHETIC_NOTE for role in volumes]
         with ThreadPoolExecutor(min(len(volumes), os.cpu_count() or 1)) as pool:
             list(pool.map(write_volume, volumes.values(), [paths[role] for role in volumes], notes))
-
-    def write_record(self, path: Path, label_scheme: str, **more: Any) -> None:
-        path.write_text(json.dumps(self.record | {"label_scheme": label_scheme} | more, indent=2), encoding="utf-8")

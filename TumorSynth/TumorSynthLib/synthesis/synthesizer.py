@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any, TypeVar
 
@@ -19,12 +19,13 @@ from ..domain.errors import TumorSynthError
 from ..domain.labels import decode_labels, labels_of, nested_regions
 from ..domain.tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, Tumor, checked_factor, checked_seed
 from ..domain.volume import RAS, Volume
+from ..files.tumor_record import GrowthStep, LabelMapStyle, Recipe
 from ..methods.mass_effect import Displacement, displace
 from ..methods.method import Method
 from ..methods.paper.method import Paper
 from ..methods.volumetric.method import Volumetric
 from ..models.catalog import DEFAULT_MODEL, shipped_models
-from ..models.model_file import Model
+from ..models.model_file import Model, NotFiniteError
 from ..scans.scan import Scan
 from .compositing import Canvas
 from .growth import earlier_stages
@@ -33,7 +34,7 @@ from .result import Result
 
 T = TypeVar("T")
 
-METHODS: dict[str, type[Method]] = {"volumetric": Volumetric, "paper": Paper}
+_CLASSES: dict[str, type[Method]] = {"volumetric": Volumetric, "paper": Paper}
 MAX_TUMORS = 32
 MAX_GROWTH_STEPS = 50
 _MOST_OUTSIDE = 0.25
@@ -60,7 +61,7 @@ class Synthesizer:
         self.dtype = fast_dtype(self.device)
         self.model = Model(model)
         self._arguments = (str(model if model in shipped_models() else self.model.path.resolve()), device)
-        if self.model.method not in METHODS:
+        if not self.model.traits.adds_tumors:
             raise TumorSynthError(
                 f"A {self.model.method} model makes whole scans, and adds no tumor to one; "
                 "use it with `python -m TumorSynthTraining augment`."
@@ -71,11 +72,6 @@ class Synthesizer:
         """TorchScript cannot be pickled, so a worker process opens the same model itself, once."""
         return _reopened, (*self._arguments, self.model.checksum)
 
-    @property
-    def moves_tissue(self) -> bool:
-        """Whether `mass_effect` has any effect. The paper method has none."""
-        return METHODS[self.model.method].moves_tissue
-
     def add(
         self, scan: Scan, tumors: Tumor | Sequence[Tumor], *, mass_effect: float = 1.0, one_slice: bool = False
     ) -> Result:
@@ -84,13 +80,15 @@ class Synthesizer:
         one_slice: for the paper method, only the axial slice through each center, as published.
         """
         tumors, strength = [tumors] if isinstance(tumors, Tumor) else list(tumors), self._strength(mass_effect)
-        settings = {"tumors": [asdict(tumor) for tumor in tumors]} | ({"one_slice": True} if one_slice else {})
+        recipe = Recipe(
+            model=self.model.identity, tumors=tuple(tumors), one_slice=one_slice or None, mass_effect=strength
+        )
 
         def work(method: Method) -> Result:
             method.check(scan)
             displacement = _displacement_by(scan, tumors, strength)
             foci = [_shaped(method, scan, tumor, displacement) for tumor in tumors]
-            return _render(method, scan, foci, displacement, strength, settings)
+            return _render(method, scan, foci, displacement, recipe)
 
         return self._run(work, one_slice)
 
@@ -115,8 +113,8 @@ class Synthesizer:
         source = resample_volume(Volume(focus.labels.array > 0, focus.labels.affine), medium.grid)
         strength = self._strength(mass_effect)
         displacement = displace(medium, [source], strength)
-        settings = {"label_map": {"seed": seed, "prominence": prominence}}
-        return self._run(lambda method: _render(method, scan, [focus], displacement, strength, settings))
+        recipe = Recipe(model=self.model.identity, label_map=LabelMapStyle(seed, prominence), mass_effect=strength)
+        return self._run(lambda method: _render(method, scan, [focus], displacement, recipe))
 
     def outline(self, scan: Scan, tumor: Tumor, *, mass_effect: float = 1.0, one_slice: bool = False) -> Volume:
         """A quick approximation of a tumor's labels, on a small grid of its own, for following a drag."""
@@ -140,34 +138,39 @@ class Synthesizer:
             # A tumor displaces in proportion to its volume.
             displacement = _displacement_by(scan, [tumor], strength * (step / steps) ** 3)
             foci = [_Focus(trimmed(labels), tumor.seed, tumor.prominence)]
-            settings = {"tumors": [asdict(tumor)], "growth": {"step": step, "steps": steps}}
-            yield self._run(
-                partial(_render, scan=scan, foci=foci, displacement=displacement, strength=strength, settings=settings)
-            )
+            growth = GrowthStep(step, steps)
+            recipe = Recipe(model=self.model.identity, tumors=(tumor,), growth=growth, mass_effect=strength)
+            yield self._run(partial(_render, scan=scan, foci=foci, displacement=displacement, recipe=recipe))
 
     def fill_missing(self, scan: Scan) -> Scan:
         """The scan with all four contrasts; `estimated` names those that a network supplied."""
-        model = self._filling_model
+        model = self.filling_model
 
         def work(method: Method) -> Scan:
             network = model.network("fill", method.device, method.dtype)
-            return with_all_contrasts(scan, network, model.manifest["black_levels"], method.device)
+            return with_all_contrasts(scan, network, model.population.black_levels, method.device)
 
         return self._run(work)
 
     @cached_property
-    def _filling_model(self) -> Model:
-        return self.model if "fill" in self.model.manifest["networks"] else Model(DEFAULT_MODEL)
+    def filling_model(self) -> Model:
+        """The model that estimates contrasts: the default one, if this one cannot."""
+        return self.model if "fill" in self.model.traits.networks else Model(DEFAULT_MODEL)
 
     def _strength(self, mass_effect: float) -> float:
-        return checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT) * self.moves_tissue
+        return checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT) * self.model.traits.moves_tissue
 
     def _run(self, work: Callable[[Method], T], one_slice: bool = False) -> T:
-        """On the synthesizer's device or, if that has no memory left for it, on the CPU."""
+        """On the synthesizer's device. It turns to float32 after an overflow, and to the CPU when memory runs out."""
 
         def on(device: torch.device, dtype: torch.dtype) -> T:
-            method = self._methods.setdefault((device, dtype), METHODS[self.model.method](self.model, device, dtype))
-            return work(method.on_one_slice() if one_slice else method)
+            method = self._methods.setdefault((device, dtype), _CLASSES[self.model.method](self.model, device, dtype))
+            try:
+                return work(method.on_one_slice() if one_slice else method)
+            except NotFiniteError:
+                if dtype == torch.float32:
+                    raise
+            return on(device, torch.float32)
 
         try:
             return on(self.device, self.dtype)
@@ -183,12 +186,7 @@ def _shaped(method: Method, scan: Scan, tumor: Tumor, displacement: Displacement
 
 
 def _render(
-    method: Method,
-    scan: Scan,
-    foci: list[_Focus],
-    displacement: Displacement | None,
-    strength: float,
-    settings: dict[str, Any],
+    method: Method, scan: Scan, foci: list[_Focus], displacement: Displacement | None, recipe: Recipe
 ) -> Result:
     method.check(scan)
     device, boxes = method.device, [method.box(scan, focus.labels.grid) for focus in foci]
@@ -212,13 +210,8 @@ def _render(
             painting = method.painting(scan, host, regions, focus.labels, focus.seed, focus.prominence)
             canvas.paste(painting, host, grid, Volume(placed.array > 0, placed.affine))
         volumes = dict(zip(scan.volumes, pool.map(canvas.onto, scan.volumes, copies), strict=True))
-    record = settings | {
-        "mass_effect": strength,
-        "model": {"name": method.model.name, "sha256": method.model.checksum},
-        "device": device.type,
-        "precision": str(method.dtype).removeprefix("torch."),
-    }
-    return Result(scan, volumes, labels, record, displacement)
+    ran_on = replace(recipe, device=device.type, precision=str(method.dtype).removeprefix("torch."))
+    return Result(scan, volumes, labels, ran_on, displacement)
 
 
 @lru_cache(maxsize=2)

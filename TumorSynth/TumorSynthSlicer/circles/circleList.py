@@ -16,10 +16,11 @@ _POINT_LIST = "vtkMRMLMarkupsFiducialNode"
 
 
 class CircleList:
-    """A sequence of `Circles`. `sync` brings it up to date with the scene.
+    """A sequence of `Circles`. `read` brings it up to date with the scene, and `draw` the scene with it.
 
     selected: the circles that were touched last, which the panel's sliders act on.
     problems: why any saved circles could not be read. Their nodes are left as they are.
+    brought: the settings that came with a loaded markups file, until they are stored.
     """
 
     def __init__(self, scene: slicer.vtkMRMLScene, onChange: Callable[[], None]) -> None:
@@ -27,7 +28,9 @@ class CircleList:
         self.problems: list[str] = []
         self._scene = scene
         self._onChange = onChange
+        self.brought: Settings | None = None
         self._items: list[Circles] = []
+        self._deleted: list[Circles] = []
 
     def __iter__(self) -> Iterator[Circles]:
         return iter(list(self._items))
@@ -38,12 +41,12 @@ class CircleList:
     def __getitem__(self, index: int) -> Circles:
         return self._items[index]
 
-    def sync(self) -> Settings | None:
-        """Drops deleted circles and takes up loaded ones. Returns any settings that come with them."""
+    def read(self) -> None:
+        """Drops deleted circles and takes up loaded ones. It changes nothing in the scene."""
         for circles in self:
             if not self._scene.IsNodePresent(circles.node):
-                self.remove(circles)
-        brought, self.problems = None, []
+                self._drop(circles)
+        self.problems = []
         known = [circles.node for circles in self]
         for node in nodesOfClass(self._scene, _POINT_LIST):
             if node not in known and holdsCircles(node):
@@ -52,23 +55,28 @@ class CircleList:
                 except TumorSynthError as error:
                     self.problems.append(f"{node.GetName()}: {error}")
                     continue
-                brought = brought if self._items else settings
+                self.brought = self.brought if self._items else settings
                 self._take(node, tumor, settings)
-        return brought
+
+    def draw(self) -> None:
+        """Takes away the spheres of deleted circles, and adds those of loaded ones."""
+        while self._deleted:
+            self._deleted.pop().release()
+        for circles in self:
+            circles.draw()
 
     def add(self, tumor: Tumor, settings: Settings) -> Circles:
         node = self._scene.AddNewNodeByClass(_POINT_LIST, self._scene.GenerateUniqueName(_("Tumor")))
         node.CreateDefaultDisplayNodes()
         _styleHandles(node.GetDisplayNode())
-        return self._take(node, tumor, settings)
+        circles = self._take(node, tumor, settings)
+        self.draw()
+        return circles
 
     def remove(self, circles: Circles) -> None:
-        circles.release()
-        self._items.remove(circles)
+        self._drop(circles)
+        self.draw()
         removeWithDisplay(self._scene, circles.node)
-        if self.selected is circles:
-            self.selected = self._items[-1] if self._items else None
-        self._onChange()
 
     def select(self, circles: Circles) -> None:
         self.selected = circles
@@ -77,6 +85,15 @@ class CircleList:
     def setVisible(self, visible: bool) -> None:
         for circles in self:
             circles.node.SetDisplayVisibility(visible)
+        self._onChange()
+
+    def _drop(self, circles: Circles) -> None:
+        self._items.remove(circles)
+        self._deleted.append(circles)
+        if not self._items:
+            self.brought = None
+        if self.selected is circles:
+            self.selected = self._items[-1] if self._items else None
         self._onChange()
 
     def _take(self, node: slicer.vtkMRMLMarkupsFiducialNode, tumor: Tumor, settings: Settings) -> Circles:

@@ -64,7 +64,6 @@ class Circles(VTKObservationMixin):
         self._onChange = onChange
         self._directions = _spreadIn(np.eye(3)[:2] * [[-1], [1]])
         self._writing = self.dragging = self.centerWasDragged = False
-        self._write()
         for event in (node.PointModifiedEvent, node.PointRemovedEvent, node.TransformModifiedEvent):
             self.addObserver(node, event, self._onPointsChanged)
         self.addObserver(node, node.PointStartInteractionEvent, lambda *_: self._setDragging(True))
@@ -104,6 +103,11 @@ class Circles(VTKObservationMixin):
         """Stores the scene's settings too, so that this node's own file makes the same tumor again."""
         self._settings = settings
         self._write()
+
+    def draw(self) -> None:
+        """Brings the handles and spheres into the scene, if they are not there yet."""
+        if not self.spheres.models:
+            self._write()
 
     def release(self) -> None:
         """Leaves the node as a plain point list."""
@@ -161,7 +165,8 @@ class Circles(VTKObservationMixin):
         self._drawSpheres()
 
     def _drawSpheres(self, *_: Any) -> None:
-        self.spheres.show(self.tumor, self.visible)
+        if self.node.GetScene() is not None:
+            self.spheres.show(self.tumor, self.visible)
 
 
 def _rounded(tumor: Tumor) -> Tumor:

@@ -9,9 +9,14 @@ from ..nodes.scratch import addRegionModels, removeWithDisplay
 
 
 class Spheres:
+    """They enter the scene when they are first shown."""
+
     def __init__(self, scene: slicer.vtkMRMLScene) -> None:
         self._scene = scene
-        self.models = addRegionModels(scene, "TumorSynth sphere")
+        self.models: list[slicer.vtkMRMLModelNode] = []
+
+    def _add(self) -> None:
+        self.models = addRegionModels(self._scene, "TumorSynth sphere")
         self._sources = [vtk.vtkSphereSource() for _ in self.models]
         for source, model, opacity in zip(self._sources, self.models, (0.15, 0.3, 0.6), strict=True):
             source.SetThetaResolution(48)
@@ -21,6 +26,8 @@ class Spheres:
             model.GetDisplayNode().SetSliceIntersectionThickness(2)
 
     def show(self, tumor: Tumor, visible: bool) -> None:
+        if not self.models:
+            self._add()
         for source, model, radius_mm in zip(self._sources, self.models, tumor.radii, strict=True):
             source.SetCenter(tumor.center)
             source.SetRadius(radius_mm)

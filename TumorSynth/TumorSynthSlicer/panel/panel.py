@@ -128,6 +128,7 @@ class Panel(VTKObservationMixin):
 
     def _refreshSections(self) -> tuple[str, list[str]]:
         logic = self.logic
+        logic.sync()
         if self._volumesLoaded and self._entered:
             self._volumesLoaded = False
             logic.guessScan()

@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from TumorSynthLib.domain.tumor import MAX_MASS_EFFECT
-from TumorSynthLib.models.catalog import shipped_models
+from TumorSynthLib.models.catalog import tumor_models
 
 from ..workspace import ROLE_CLASSES
 from .applicationLogic import ApplicationLogic
@@ -34,7 +34,7 @@ class ScanSection:
         connect(ui.fillMissingCheckBox, "toggled(bool)", lambda on: logic.setOptions(fillMissing=on))
         connect(ui.displacementCheckBox, "toggled(bool)", lambda on: logic.setOptions(keepDisplacement=on))
         connect(ui.oneSliceCheckBox, "toggled(bool)", lambda on: logic.setOptions(oneSlice=on))
-        ui.modelComboBox.addItems(list(shipped_models()))
+        ui.modelComboBox.addItems(list(tumor_models()))
         connect(ui.modelComboBox, "textActivated(QString)", logic.setModel)
         connect(ui.modelFileButton, "clicked()", self._onModelFile)
 
@@ -47,8 +47,8 @@ class ScanSection:
         ui.fillMissingCheckBox.checked = settings.fillMissing
         ui.displacementCheckBox.checked = settings.keepDisplacement
         ui.oneSliceCheckBox.checked = settings.oneSlice
-        ui.oneSliceCheckBox.enabled = synthesis.usesPaperMethod
-        ui.massEffectSlider.enabled = not synthesis.usesPaperMethod
+        ui.oneSliceCheckBox.enabled = synthesis.traits.paints_one_slice
+        ui.massEffectSlider.enabled = synthesis.traits.moves_tissue
         ui.modelComboBox.currentIndex = ui.modelComboBox.findText(str(synthesis.model))
         ui.modelFileLabel.text = "" if synthesis.modelFile is None else synthesis.modelFile.name
         ui.modelFileLabel.visible = synthesis.modelFile is not None

@@ -4,7 +4,6 @@ Every node is made afresh, under a name of its own, in a folder outside any pati
 Nothing is cloned from the source, so none of its DICOM identity can come along.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -100,7 +99,7 @@ def fillSegmentation(result: "Result", volumes: VolumeNodes, node: slicer.vtkMRM
     )
     writeLabels(node, result.labels, reference)
     node.GetSegmentation().CreateRepresentation(slicer.vtkSegmentationConverter.GetClosedSurfaceRepresentationName())
-    node.SetAttribute("TumorSynth.Record", json.dumps(result.record))
+    node.SetAttribute("TumorSynth.Record", result.record_json())
     _markSynthetic(node)
 
 

@@ -22,8 +22,11 @@ class Parameters:
         self._scene = scene
 
     @property
-    def node(self) -> slicer.vtkMRMLScriptedModuleNode:
-        node = self._scene.GetSingletonNode(MODULE_NAME, "vtkMRMLScriptedModuleNode")
+    def _existing(self) -> slicer.vtkMRMLScriptedModuleNode | None:
+        return self._scene.GetSingletonNode(MODULE_NAME, "vtkMRMLScriptedModuleNode")
+
+    def _forWriting(self) -> slicer.vtkMRMLScriptedModuleNode:
+        node = self._existing
         if node is None:
             node = slicer.vtkMRMLScriptedModuleNode()
             node.SetSingletonTag(MODULE_NAME)
@@ -34,19 +37,19 @@ class Parameters:
 
     @property
     def settings(self) -> Settings:
-        text = self.node.GetParameter("settings")
+        text = self._existing and self._existing.GetParameter("settings")
         return records.decode(text, Settings.fromRecord) if text else Settings()
 
     @settings.setter
     def settings(self, settings: Settings) -> None:
-        self.node.SetParameter("settings", records.encode(settings))
+        self._forWriting().SetParameter("settings", records.encode(settings))
 
     def reference(self, role: str) -> slicer.vtkMRMLNode | None:
-        return self.node.GetNodeReference(role)
+        return self._existing and self._existing.GetNodeReference(role)
 
     def setReferences(self, nodes: Mapping[str, slicer.vtkMRMLNode | None]) -> None:
         for role, node in nodes.items():
-            self.node.SetNodeReferenceID(role, None if node is None else node.GetID())
+            self._forWriting().SetNodeReferenceID(role, None if node is None else node.GetID())
 
     def volumes(self, prefix: str = "") -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
         """The scan's volume nodes by contrast, or those whose roles start with `prefix`."""

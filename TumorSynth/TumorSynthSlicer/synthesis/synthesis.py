@@ -10,7 +10,7 @@ import slicer
 import TumorSynthLib
 from TumorSynthLib import Tumor, TumorSynthError, Volume
 from TumorSynthLib.domain.labels import DEFAULT_SCHEME
-from TumorSynthLib.models.catalog import DEFAULT_MODEL, shipped_models
+from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, MethodTraits, tumor_models
 
 from ..nodes.segmentations import readLabels, readMask, segmentationStamp
 from ..nodes.volumes import readVolume, volumeStamp
@@ -51,7 +51,7 @@ class Synthesis:
     @property
     def model(self) -> str | Path:
         name = self._parameters.settings.model
-        return self.modelFile or (name if name in shipped_models() else DEFAULT_MODEL)
+        return self.modelFile or (name if name in tumor_models() else DEFAULT_MODEL)
 
     @property
     def synthesizer(self) -> "Synthesizer | None":
@@ -59,9 +59,11 @@ class Synthesis:
         return self._synthesizers.get(self.model)
 
     @property
-    def usesPaperMethod(self) -> bool:
-        """A model file tells only once it is loaded."""
-        return (self.model if self.synthesizer is None else self.synthesizer.model.method) == "paper"
+    def traits(self) -> MethodTraits:
+        """What the chosen model can do. A model file tells only once it is loaded."""
+        if self.synthesizer is not None:
+            return self.synthesizer.model.traits
+        return METHODS[DEFAULT_MODEL if self.modelFile else str(self.model)]
 
     def forgetModel(self) -> None:
         self._synthesizers, self._filledScans, self._results, self._outlines = {}, {}, {}, {}
@@ -117,7 +119,8 @@ class Synthesis:
         if scan is None:
             mask, labels = volumes.pop("brainMask", None), volumes.pop("labels", None)
             scan = yield Step(
-                _("Finding the brain"), lambda: TumorSynthLib.Scan(volumes, brain_mask=mask, labels=labels)
+                _("Finding the brain"),
+                lambda: TumorSynthLib.Scan(volumes, brain_mask=mask, labels=labels, device=synthesizer.device),
             )
             yield Step(_("Measuring the anatomy"), lambda: scan.anatomy.warm_up())
             self._scans = {stamp: scan}
@@ -160,7 +163,10 @@ class Synthesis:
 
 
 def _options(synthesizer: "Synthesizer", request: Request) -> dict[str, Any]:
-    return {"mass_effect": request.massEffect, "one_slice": request.oneSlice and synthesizer.model.method == "paper"}
+    return {
+        "mass_effect": request.massEffect,
+        "one_slice": request.oneSlice and synthesizer.model.traits.paints_one_slice,
+    }
 
 
 def _stamp(node: slicer.vtkMRMLNode) -> Hashable:

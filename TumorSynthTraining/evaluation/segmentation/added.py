@@ -11,15 +11,15 @@ from TumorSynthLib import Scan, Synthesizer, Volume
 from TumorSynthLib.compute.randomness import stream
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.methods.fade import opacity
+from TumorSynthLib.models.catalog import METHODS
 
-from ...augment import AUGMENTING_METHODS, Augmenter
+from ...augment import Augmenter
 from ...data.cache import Case
-from ...data.mirror import Mirror
+from ...data.mirror import Mirror, is_one_sided
 from ..patients import mirrored_host
 from .arms import GENERATORS
 from .stacks import write_result, write_stack
 
-_MOST_ACROSS = 0.01
 _PASTE_JITTER_VOXELS = 6
 
 
@@ -37,12 +37,12 @@ class Order:
 
 def needs_host(generator: str) -> bool:
     """CB-GAN and pix2pix draw the whole brain. The others put a tumor into a healthy one."""
-    return generator == "paste" or GENERATORS[generator][0] not in AUGMENTING_METHODS
+    return generator == "paste" or METHODS[GENERATORS[generator][0]].adds_tumors
 
 
 def can_host(case: Case) -> bool:
     """Whether the tumor keeps to one side, but for a speck that is cut out of the host."""
-    return bool(case.facts["share_across_midline"] <= _MOST_ACROSS)
+    return is_one_sided(case.measures.share_across_midline)
 
 
 def make_cases(case: Case, orders: list[Order], device: str) -> None:
@@ -81,7 +81,7 @@ def _patient_of(case: Case) -> Scan:
 def _host_of(case: Case) -> Scan:
     grid = case.grid("images")
     across = np.nonzero(case.crop("labels", grid).numpy())[0]
-    mirror = Mirror(case.twice_midline, tumor_is_right=bool(2 * across.mean() > case.twice_midline))
+    mirror = Mirror(case.measures.twice_midline, tumor_is_right=bool(2 * across.mean() > case.measures.twice_midline))
     return mirrored_host(_signal(case, "healthy"), case.crop("healthy", grid), mirror, grid)
 
 
@@ -89,7 +89,7 @@ def _signal(case: Case, mask: str) -> dict[str, torch.Tensor]:
     """The cached contrasts as the scanner gave them, up to a gain, and 0 outside the mask."""
     images, inside = (case.crop(name, case.grid("images")) for name in ("images", mask))
     return {
-        contrast: (image.float() - case.facts["black_levels"][contrast]) * inside
+        contrast: (image.float() - case.measures.black_levels[contrast]) * inside
         for contrast, image in zip(CONTRASTS, images, strict=True)
     }
 

@@ -7,10 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,34 +16,25 @@ from tqdm import tqdm
 
 from TumorSynthLib import TumorSynthError
 from TumorSynthLib.cohorts.discovery import ScanFiles
-from TumorSynthLib.files.atomic import atomic, check_unused
-from TumorSynthLib.files.result_folder import read_record
+from TumorSynthLib.files.atomic import atomic
+from TumorSynthLib.files.records import check_resumable, write_record
 from TumorSynthLib.models.model_file import Model
 
 from ...augment import complete_scans
 from ...data.cache import Case, open_split, some_patients
 from ...data.prepare_case import labels_on
 from ...loop import Schedule, train
-from ...presets import Setup
+from ...presets import TaskSetup
 from .added import Order, can_host, make_cases, needs_host
 from .arms import ADDED_RATIO, ARMS, FEW_PATIENTS, GENERATORS, REAL_SHARE
+from .records import ExperimentRecord, Facts, Generator, Training
 from .report import write_report
 from .segmenter import AugmentingSegmenterTask, SegmenterTask
 from .stacks import write_stack
 
-EXPERIMENT_VERSION = 1
 VALIDATION = "validation"
 
 Job = Callable[[], None]
-
-
-@dataclass(frozen=True)
-class Training:
-    """The same for every arm."""
-
-    steps: int
-    width: int
-    batch_size: int
 
 
 class Experiment:
@@ -73,9 +62,9 @@ class Experiment:
             raise TumorSynthError(f"{cache} needs training and validation cases with all four contrasts.")
         self.tests = {folder.resolve().name: complete_scans(folder) for folder in tests}
         self._check_tests(cache, len(tests))
-        order = some_patients({case.facts["patient"] for case in self.train}, 1)
+        order = some_patients({case.facts.patient for case in self.train}, 1)
         names = {"all": order, "share": some_patients(order, REAL_SHARE), "few": order[:FEW_PATIENTS]}
-        self.groups = {key: [case for case in self.train if case.facts["patient"] in names[key]] for key in names}
+        self.groups = {key: [case for case in self.train if case.facts.patient in names[key]] for key in names}
         self.models = {name: self._model(name, models) for arm in arms if (name := ARMS[arm].added) in GENERATORS}
         self.runs = [(arm, seed) for arm in arms for seed in range(seeds if ARMS[arm].repeated else 1)]
         self._orders: dict[Case, dict[Path, Order]] = defaultdict(dict)
@@ -83,7 +72,7 @@ class Experiment:
         self._claim_folder()
 
     def run(self, device: str, workers: int) -> None:
-        scored = {VALIDATION: {case.facts["name"]: self._real(case) for case in self.val}}
+        scored = {VALIDATION: {case.facts.name: self._real(case) for case in self.val}}
         jobs: list[Job] = [
             partial(_store_case, case, self._real(case))
             for case in (*self.train, *self.val)
@@ -137,13 +126,15 @@ class Experiment:
         if name not in given:
             raise TumorSynthError(f"An arm needs the {name} generator; give --model {name}=FILE.")
         model, (method, without) = Model(given[name]), GENERATORS[name]
-        parts = {part for network in model.manifest["networks"].values() for part in network.get("without", [])}
+        networks = model.manifest.networks.values()
+        parts = {part for network in networks for part in network.without}
         if (model.method, parts) != (method, without):
             wanted = f"a {method} model trained without {' and '.join(sorted(without)) or 'any ablation'}"
             raise TumorSynthError(f"The {name} generator must be {wanted}, which {given[name]} is not.")
-        if name == "own" and model.manifest["training_data"]["label_maps"] != len(self.groups["share"]):
+        saw_others = model.manifest.training_data.label_maps != len(self.groups["share"])
+        if name == "own" and (saw_others or any(network.started_from for network in networks)):
             raise TumorSynthError(
-                f"The own generator must be trained on a cache from prepare --train-share {REAL_SHARE}."
+                f"The own generator must be trained from scratch on a cache from prepare --train-share {REAL_SHARE}."
             )
         return model
 
@@ -152,37 +143,31 @@ class Experiment:
             raise TumorSynthError(
                 f"The test folders need names that differ from each other, {VALIDATION} and together."
             )
-        known = {case.facts["patient"] for split in ("train", "val") for case in open_split(cache, split)}
+        known = {case.facts.patient for split in ("train", "val") for case in open_split(cache, split)}
         if seen := known & {scan.patient for scans in self.tests.values() for scan in scans}:
             raise TumorSynthError(f"The patient {min(seen)} is in the cache; test on others.")
 
     def _claim_folder(self) -> None:
-        names = {"train": self.train, "val": self.val}
-        settings = {
-            "format_version": EXPERIMENT_VERSION,
-            **asdict(self.training),
-            "label_scheme": self.label_scheme,
-            "patients": {split: [case.facts["name"] for case in cases] for split, cases in names.items()},
-            "tests": [[name, [scan.name for scan in scans]] for name, scans in self.tests.items()],
-        }
-        if not (path := self.out / "experiment.json").exists():
-            check_unused(self.out)
-            with atomic(path) as staged:
-                staged.write_text(json.dumps(settings, indent=2), encoding="utf-8")
-        earlier = read_record(path, EXPERIMENT_VERSION)
-        if changed := [name for name, value in settings.items() if earlier.get(name) != value]:
-            raise TumorSynthError(f"{self.out} holds an experiment with other {changed[0]}; choose a new folder.")
+        record = ExperimentRecord(
+            **vars(self.training),
+            label_scheme=self.label_scheme,
+            patients={"train": [case.facts.name for case in self.train], "val": [case.facts.name for case in self.val]},
+            tests=[(name, [scan.name for scan in scans]) for name, scans in self.tests.items()],
+        )
+        if not check_resumable(self.out / "experiment.json", record, "an experiment"):
+            write_record(self.out / "experiment.json", record)
 
-    def _facts(self) -> dict[str, Any]:
-        return asdict(self.training) | {
-            "patients": {name: len(cases) for name, cases in self.groups.items()},
-            "hosts": {name: sum(map(can_host, self.groups[name])) for name in ("share", "few")},
-            "cases": {arm: len(cases) for (arm, _), cases in self._cases.items()},
-            "generators": {
-                name: {"sha256": model.checksum, **model.manifest["training_data"]}
+    def _facts(self) -> Facts:
+        return Facts(
+            **vars(self.training),
+            patients={name: len(cases) for name, cases in self.groups.items()},
+            hosts={name: sum(map(can_host, self.groups[name])) for name in ("share", "few")},
+            cases={arm: len(cases) for (arm, _), cases in self._cases.items()},
+            generators={
+                name: Generator(**vars(model.manifest.training_data), sha256=model.checksum)
                 for name, model in self.models.items()
             },
-        }
+        )
 
     def _real(self, case: Case) -> Path:
         return self.out / "cases/real" / case.folder.parent.name / case.folder.name
@@ -238,7 +223,7 @@ def _segment(
     """Trains one segmenter, and counts its hits in every scored patient with its final weights."""
     torch.manual_seed(seed)
     task = (AugmentingSegmenterTask if ARMS[arm].conventional else SegmenterTask)(
-        torch.device(device), Setup(training.width)
+        torch.device(device), TaskSetup(width=training.width)
     )
     schedule = Schedule(np.inf, training.steps, batch_size=training.batch_size, seed=seed, quiet=True)
     train(task, [*map(Case, cases)], [*map(Case, scored[VALIDATION].values())], folder, schedule)

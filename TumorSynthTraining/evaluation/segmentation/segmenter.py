@@ -9,11 +9,11 @@ from torch import nn
 
 from TumorSynthLib.compute.tensors import channels_last
 from TumorSynthLib.domain.labels import EDEMA, ENHANCING
+from TumorSynthLib.models.manifest import Setup
 
 from ...data.cache import Case
-from ...presets import Setup
 from ...tasks.task import Batch, Task
-from .stacks import CROP, stack_of
+from .stacks import CROP, stack_of, tumor_slices
 
 _TUMOR_SLICE_SHARE = 0.5
 _AUGMENTED_SHARE = 0.6  # As many transformed slices to each original as the other arms add.
@@ -48,9 +48,9 @@ class SegmenterTask(Task):
         return nn.Sequential(nn.PixelUnshuffle(2), unet, nn.PixelShuffle(2), _Logits())
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = cases[rng.integers(len(cases))]
-        stack, marked = stack_of(case), case.facts["tumor_slices"]
+        stack, marked = stack_of(case), tumor_slices(case)
         on_tumor, *place = rng.random(4)
         chosen = marked if marked and on_tumor < _TUMOR_SLICE_SHARE else range(len(stack))
         rooms = (len(chosen), stack.shape[2] - CROP + 1, stack.shape[3] - CROP + 1)
@@ -58,7 +58,7 @@ class SegmenterTask(Task):
         return {"slice": torch.from_numpy(stack[chosen[index], :, row : row + CROP, column : column + CROP].copy())}
 
     @staticmethod
-    def trace_inputs(size: int) -> tuple[torch.Tensor, ...]:
+    def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
         return (torch.randn(1, 4, CROP, CROP),)
 
     def prepared(self, batch: Batch) -> Batch:
@@ -88,9 +88,9 @@ class AugmentingSegmenterTask(SegmenterTask):
     """With conventional augmentation, drawn anew for each slice: a flip, a rotation, and each contrast's brightness."""
 
     @classmethod
-    def example(cls, cases: list[Case], rng: np.random.Generator) -> Batch:
+    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         changes = rng.uniform(-1, 1, 10).astype(np.float32) * (rng.random() < _AUGMENTED_SHARE)
-        return super().example(cases, rng) | {"changes": torch.from_numpy(changes)}
+        return super().example(setup, cases, rng) | {"changes": torch.from_numpy(changes)}
 
     def prepared(self, batch: Batch) -> Batch:
         side, turn, gain, offset = batch["changes"].split([1, 1, 4, 4], 1)

@@ -1,5 +1,6 @@
 """Cases as the segmenter reads them: axial slices of four z-scored contrasts and the labels."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,6 +19,11 @@ CROP = 128
 _MULTIPLE = 16
 
 
+@dataclass(frozen=True)
+class StackFacts:
+    tumor_slices: list[int]
+
+
 def write_stack(folder: Path, images: torch.Tensor, brain: torch.Tensor, labels: torch.Tensor) -> None:
     """The scale comes from the whole brain, tumor included, so that it tells nothing of the labels."""
     box = bounding_box((brain | (labels > 0)).numpy())
@@ -30,7 +36,7 @@ def write_stack(folder: Path, images: torch.Tensor, brain: torch.Tensor, labels:
     for channel, (image, values) in enumerate(zip(images, sampled, strict=True)):
         inside[channel] = (image - values.mean()).div_(values.std()).mul_(brain)
     inside[4] = labels
-    facts = {"tumor_slices": np.flatnonzero(labels.numpy().any((0, 1))).tolist()}
+    facts = StackFacts(np.flatnonzero(labels.numpy().any((0, 1))).tolist())
     write_case(folder, {"stack": (stack.numpy().T, RAS)}, facts)
 
 
@@ -44,3 +50,8 @@ def write_result(folder: Path, result: Result) -> None:
 def stack_of(case: Case) -> np.ndarray:
     """(slice, 5, row, column), with left and right along the columns."""
     return np.asarray(case.array("stack")).T
+
+
+@lru_cache(maxsize=4096)
+def tumor_slices(case: Case) -> list[int]:
+    return case.read(StackFacts).tumor_slices

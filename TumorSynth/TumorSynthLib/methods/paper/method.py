@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import resample
 from ...compute.tensors import Network, kept_on, to_array, to_tensor
@@ -14,12 +15,11 @@ from ...domain.errors import TumorSynthError
 from ...domain.labels import labels_of
 from ...domain.tumor import MIN_RADIUS_MM, Tumor
 from ...domain.volume import Grid, Volume
-from ...models.catalog import NETWORKS
 from ...scans.scan import Scan
 from ..fade import MARGIN_VOXELS
 from ..mass_effect import Displacement
 from ..method import Method
-from .slices import GaussianScale, central_slices, slice_by_slice, slice_grid
+from .slices import GaussianScale, central_slices, slice_by_slice, slice_grid, window_at, windows_over
 
 _CENTER_REACH_MM = _LARGEST_RADIUS_MM = 40
 _MOST_DRAWS = 200
@@ -46,7 +46,6 @@ def _on_a_slice(grid: Grid, tumor: Tumor) -> np.ndarray:
 
 
 class Paper(Method):
-    moves_tissue = False
     _one_slice = False
 
     def on_one_slice(self) -> "Paper":
@@ -64,10 +63,10 @@ class Paper(Method):
 
     def labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
         grid, circles = self._circles(scan, tumor, self._one_slice)
-        whole = self._binary(scan, grid, circles) & self._on(scan, scan.anatomy.healthy, grid)
+        whole = self._binary(scan, tumor, grid, circles) & self._on(scan, scan.anatomy.healthy, grid)
         if not whole.any():
             raise TumorSynthError(f"The paper method makes no tumor of {tumor.radii[0]:g} mm here; make it larger.")
-        grade = slice_by_slice(self._networks["grade"], torch.cat([grades(circles), whole[None]]))[0]  # Equation 2.
+        grade = self._mask("grade", torch.cat([grades(circles), whole[None]]), tumor, grid)  # Equation 2.
         regions = torch.stack([whole, grade > 0.625, grade > 0.875]) & whole
         return self._placed(scan, tumor, regions, grid)
 
@@ -86,7 +85,7 @@ class Paper(Method):
             if radii[0] >= MIN_RADIUS_MM and anatomy.free[index]:
                 tumor = Tumor(tuple(anatomy.grid.to_ras(index).round(2)), tuple(radii))
                 grid, circles = self._circles(scan, tumor, one_slice=True)
-                whole = self._binary(scan, grid, circles)
+                whole = self._binary(scan, tumor, grid, circles)
                 if whole.any() and not (whole & ~self._on(scan, anatomy.healthy, grid)).any():
                     return [tumor]
         raise TumorSynthError("The brain has no room for a random tumor; check its mask and its labels.")
@@ -104,14 +103,14 @@ class Paper(Method):
         whole, painting = regions[0], host.clone()
         if (hit := whole.any(1).any(0)).any():
             brain = self._on(scan, scan.anatomy.brain, self.box(scan, labels.grid))
-            inputs = (scale.standardize(host, brain) * ~whole, grades(regions))
-            inpainted = slice_by_slice(self._networks["inpaint"], *(volume[..., hit] for volume in inputs))
+            masked = scale.standardize(host, brain) * ~whole
+            inpainted = self._inpainted(masked[..., hit], grades(regions[..., hit]), seed)
             painting[..., hit] = torch.where(whole[..., hit], prominence * scale.restore(inpainted), host[..., hit])
         return painting
 
     @cached_property
     def _networks(self) -> dict[str, Network]:
-        return {name: self.model.network(name, self.device, self.dtype) for name in NETWORKS["paper"]}
+        return {name: self.model.network(name, self.device, self.dtype) for name in self.model.traits.networks}
 
     def _circles(self, scan: Scan, tumor: Tumor, one_slice: bool) -> tuple[Grid, torch.Tensor]:
         """The slices that the tumor's spheres reach, or the one nearest its center, with their circles."""
@@ -130,10 +129,32 @@ class Paper(Method):
             grid = grid.lattice((0, 0, middle), grid.shape, (1, 1, native.spacing_mm[2] / grid.spacing_mm[2]))
         return Volume(labels_of(to_array(regions.contiguous())), grid.affine)
 
-    def _binary(self, scan: Scan, grid: Grid, circles: torch.Tensor) -> torch.Tensor:
+    def _binary(self, scan: Scan, tumor: Tumor, grid: Grid, circles: torch.Tensor) -> torch.Tensor:
         """Equation 1."""
         inputs = torch.stack([circles[0], self._on(scan, scan.anatomy.brain, grid)]).float()
-        return slice_by_slice(self._networks["binary"], inputs)[0] > 0.5
+        return self._mask("binary", inputs, tumor, grid) > 0.5
+
+    def _mask(self, name: str, inputs: torch.Tensor, tumor: Tumor, grid: Grid) -> torch.Tensor:
+        """A mask network's output. Its normalization ties it to the size of crop that it learned from."""
+        i, j = window_at(grid.to_index(tumor.center), self.model.manifest.networks[name].crop)
+        output = torch.zeros_like(inputs[0])
+        output[i, j] = slice_by_slice(self._networks[name], inputs[:, i, j])[0]
+        return output
+
+    def _inpainted(self, masked: torch.Tensor, tumor: torch.Tensor, seed: int) -> torch.Tensor:
+        """G_inpaint's output for slices that all show tumor. Where windows overlap, they fade into each other."""
+        setup, inputs = self.model.manifest.networks["inpaint"], [masked, tumor]
+        if "texture" in setup.departures:
+            inputs.append(tabled_noise(stream(seed, "texture"), self.device)(*masked.shape))
+        places = [(*ij, k) for k in range(tumor.shape[-1]) for ij in windows_over(tumor[0, ..., k] > 0, setup.crop)]
+        crops = (torch.stack([volume[:, *place] for place in places], -1) for volume in inputs)
+        ramp = torch.arange(setup.crop, device=self.device)
+        ramp = (torch.minimum(ramp, ramp.flip(0)) + 1.0).clamp_max(setup.crop // 4) ** 2
+        total, weights, weight = torch.zeros_like(masked), torch.zeros_like(tumor), ramp[:, None] * ramp
+        for place, output in zip(places, slice_by_slice(self._networks["inpaint"], *crops).unbind(-1), strict=True):
+            weights[:, *place] += weight
+            total[:, *place] += (output - total[:, *place]) * (weight / weights[:, *place])
+        return total
 
     def _on(self, scan: Scan, mask: torch.Tensor, grid: Grid) -> torch.Tensor:
         return resample(kept_on(mask, self.device), scan.anatomy.grid, grid)

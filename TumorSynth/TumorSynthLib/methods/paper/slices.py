@@ -1,18 +1,23 @@
 """Axial slices as the published 2D methods see them. Training builds its inputs with these same functions."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
-from ...compute.tensors import Network, channels_last
+from ...compute.tensors import Network, channels_last, to_array
 from ...domain.contrasts import CONTRASTS
 from ...domain.volume import Grid
+from ...models.manifest import WHOLE_SLICE
 from ...scans.anatomy import Anatomy
 
-SIZE = 256
+SIZE = WHOLE_SLICE
 CENTRAL_SLICES = 66
+WINDOW_MARGIN = 4
 LOWEST, HIGHEST = -0.5, 5.0
 SAMPLE: Any = (..., *[slice(None, None, 4)] * 3)
 _BRATS_FIELD_MM3 = 240 * 240 * 155
@@ -71,3 +76,19 @@ def slice_by_slice(network: Network, *volumes: torch.Tensor) -> torch.Tensor:
     """Runs a 2D network over volumes of (channels, i, j, k), and stacks its outputs likewise."""
     passes = zip(*(volume.movedim(-1, 0).split(_SLICES_PER_PASS) for volume in volumes), strict=True)
     return torch.cat([network(*map(channels_last, inputs)).float() for inputs in passes]).movedim(0, -1)
+
+
+def window_at(center: ArrayLike, side: int) -> tuple[slice, slice]:
+    """The square of a slice that is nearest to being centered on a pixel. One of side SIZE is the whole slice."""
+    i, j = np.clip(np.asarray(center).round().astype(int)[:2] - side // 2, 0, SIZE - side).tolist()
+    return slice(i, i + side), slice(j, j + side)
+
+
+def windows_over(tumor: torch.Tensor, side: int) -> list[tuple[slice, slice]]:
+    """Squares that cover the tumor of a slice, with a margin: one if that is enough, or else some that overlap."""
+    mask, centers = to_array(tumor), []
+    for axis in (1, 0):
+        first, last = np.flatnonzero(mask.any(axis))[[0, -1]]
+        reach = max(last - first + 1 + 2 * WINDOW_MARGIN - side, 0) / 2 if side < SIZE else 0
+        centers.append((first + last + 1) / 2 + np.linspace(-reach, reach, 1 + int(np.ceil(3 * reach / side))))
+    return [window for center in itertools.product(*centers) if mask[window := window_at(center, side)].any()]

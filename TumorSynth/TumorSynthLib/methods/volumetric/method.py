@@ -1,11 +1,11 @@
-"""The default method: a shape network and a paint network, both 3D."""
+"""Runs the shape and paint networks on a scan."""
 
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 
-from ...compute.noise import Noise, drawn_noise, tabled_noise
+from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import indices_in, sample
 from ...compute.tensors import Network, kept_on, to_tensor
@@ -22,8 +22,6 @@ from .random_tumors import random_tumors
 
 
 class Volumetric(Method):
-    moves_tissue = True
-
     def labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
         return shape.shape_labels(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
 
@@ -31,7 +29,7 @@ class Volumetric(Method):
         return shape.outline(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
 
     def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
-        return random_tumors(scan.anatomy, self.model.manifest["sampler"], seed)
+        return random_tumors(scan.anatomy, self.model.population.sampler, seed)
 
     def box(self, scan: Scan, labels: Grid) -> Grid:
         grid = scan.anatomy.grid
@@ -43,7 +41,7 @@ class Volumetric(Method):
         anatomy, (whole, core, necrosis) = scan.anatomy, regions
         _, core_count, necrosis_count = (int(np.count_nonzero(region)) for region in nested_regions(labels.array))
         levels = paint.draw_levels(
-            self.model.manifest["intensities"],
+            self.model.population.intensities,
             paint.host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist()),
             (core_count - necrosis_count) / max(core_count, 1),
             stream(seed, "levels"),
@@ -51,10 +49,12 @@ class Volumetric(Method):
         rng = stream(seed, "texture")
         grain = grain_from(kept_on(anatomy.grain, self.device), whole.shape, rng)
         apart = torch.stack([necrosis, whole - core, core - necrosis])
-        conditions = (host, grain, apart, levels * prominence, anatomy.present, anatomy.noise)
-        response = kept_on(anatomy.response, self.device)[None] if self.model.manifest.get("response") else None
-        inputs = paint.paint_inputs(*(tensor.to(self.device)[None] for tensor in conditions), response=response)
-        inputs |= {name: noise[None] for name, noise in paint.paint_noise(self._noise(rng), whole.shape).items()}
+        response = kept_on(anatomy.response, self.device)
+        conditions = (host, grain, apart, levels * prominence, anatomy.present, anatomy.noise, response)
+        inputs = paint.paint_inputs(*(tensor.to(self.device)[None] for tensor in conditions))
+        inputs |= {
+            name: noise[None] for name, noise in paint.paint_noise(tabled_noise(rng, self.device), whole.shape).items()
+        }
         return paint.painted(self._paint, inputs, self.dtype)[0]
 
     @cached_property
@@ -66,13 +66,11 @@ class Volumetric(Method):
     def _paint(self) -> Network:
         return self.model.network("paint", self.device, self.dtype)
 
-    def _noise(self, rng: np.random.Generator) -> Noise:
-        """The model says which, so that a seed keeps its meaning for as long as the model is kept."""
-        return (tabled_noise if self.model.manifest.get("noise") == "tabled" else drawn_noise)(rng, self.device)
-
     def _shaper(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> shape.Shaper:
-        noise, fine_noise = (self._noise(stream(tumor.seed, purpose)) for purpose in ("shape", "roughness"))
-        sizes = np.reshape(self.model.manifest.get("lean", (0, 0)), (2, 1))
+        noise, fine_noise = (
+            tabled_noise(stream(tumor.seed, purpose), self.device) for purpose in ("shape", "roughness")
+        )
+        sizes = np.reshape(self.model.population.lean, (2, 1))
         lean = to_tensor((sizes * stream(tumor.seed, "lean").standard_normal((2, 3))).cumsum(0))
         return shape.Shaper(
             self._shape, partial(self._ground_on, scan, tumor, displacement), noise, fine_noise, lean.to(self.device)

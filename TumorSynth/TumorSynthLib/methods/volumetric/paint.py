@@ -1,20 +1,30 @@
 """Paints labeled regions into a host. Training builds its inputs with these same functions."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
-from ...compute.filters import blur, blur_each
+from ...compute.filters import blur
 from ...compute.noise import Noise
 from ...compute.tensors import Network, channels_last, to_tensor
 from ...domain.contrasts import CONTRASTS
-from ...scans.scanner_noise import point_spread
+from ...models.manifest import LevelTable
 from ...scans.scanner_sharpness import as_scanned
 
 BOX_MULTIPLE = 8
 NOISE_CHANNELS = 8
+
+# The trained network depends on all of these: other values need new weights.
+_EDGE_BLUR_VOXELS = 0.7  # Partial volume at a region's edge, before the scanner's own blur.
+_LEAST_OUTSIDE = 0.02  # Keeps the continued tissue bounded where no outside voxel is near.
+_HOST_FADE = 8  # The host shows in the tumor only where under an eighth of the neighborhood is outside.
+_TYPICAL_LOG_NOISE, _LOG_NOISE_RANGE = -3.7, 1.5  # Centers the patients' noise, and caps that of a template.
+_INTENSITY_GAIN, _GRAIN_GAIN, _FINE_NOISE_GAIN = 2, 20, 0.5  # They bring each input to about unit size.
+_DEPARTURE_SIZE = 0.3  # The normalized intensity that an output of 1 stands for.
+
+_LIKE_SHARE = 0.2  # Patients are alike if the roots of their enhancing shares differ by about this much.
+_TRUSTED_PERCENTILES = (15, 85)  # A template has less noise than any patient, so the regression is not taken far.
 
 
 def one_hot(labels: torch.Tensor) -> torch.Tensor:
@@ -37,32 +47,28 @@ def paint_inputs(
     levels: torch.Tensor,
     present: torch.Tensor,
     noise: torch.Tensor,
-    *,
-    response: torch.Tensor | None,
+    response: torch.Tensor,
 ) -> dict[str, torch.Tensor]:
     """What `painted` needs besides `paint_noise`. Each argument has a batch axis, and then:
 
     host, grain: (4, i, j, k), 0 for absent contrasts. regions: see `one_hot`.
     levels: (3, 4), each region's median intensity. present, noise, response: see `Anatomy`.
-    A network of model format 1 takes no response: its host's sharpness is a Gaussian blur along each axis.
     """
     outside = 1 - regions.sum(1, keepdim=True)
     # In training the host under the tumor is a stand-in, whose seam the network must not see or lean on.
     # So the tissue outside is continued inward, and the host shows only deep inside.
     nearby = blur(torch.cat([host * outside, outside], 1), 1)
-    under = nearby[:, :-1] * ((1 - outside) / (nearby[:, -1:] + 0.02))
+    under = nearby[:, :-1] * ((1 - outside) / (nearby[:, -1:] + _LEAST_OUTSIDE))
     change = ((levels * present[:, None]).mT @ regions.flatten(2)).view(host.shape) - under
-    if response is None:
-        sharpness = {"spread": point_spread(grain[..., :48, :48, :48])}
-        change = blur_each(change, (sharpness["spread"] ** 2 + 0.4).sqrt())
-    else:
-        sharpness, change = {"response": response}, blur(change, 0.7)
-    return sharpness | {
-        "flat": change.add_(under).addcmul_(host, outside),
+    return {
+        "response": response,
+        "flat": blur(change, _EDGE_BLUR_VOXELS).add_(under).addcmul_(host, outside),
         "grain": grain,
-        "host": host * torch.maximum(outside, 1 - 8 * nearby[:, -1:]),
-        "regions": blur(regions, 0.7),
-        "context": torch.cat([present, present * (noise.log() + 3.7).clamp(-1.5, 1.5)], 1),
+        "host": host * torch.maximum(outside, 1 - _HOST_FADE * nearby[:, -1:]),
+        "regions": blur(regions, _EDGE_BLUR_VOXELS),
+        "context": torch.cat(
+            [present, present * (noise.log() - _TYPICAL_LOG_NOISE).clamp(-_LOG_NOISE_RANGE, _LOG_NOISE_RANGE)], 1
+        ),
     }
 
 
@@ -72,16 +78,18 @@ def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dt
     pad: see `as_scanned`. It is needed where the box cuts through the tumor.
     """
     flat, grain, regions = batch["flat"], batch["grain"], batch["regions"]
-    # The gains bring each input to about unit size.
-    parts = [2 * flat, 20 * grain, 2 * batch["host"], regions, 0.5 * batch["fine_noise"]]
+    parts = [
+        _INTENSITY_GAIN * flat,
+        _GRAIN_GAIN * grain,
+        _INTENSITY_GAIN * batch["host"],
+        regions,
+        _FINE_NOISE_GAIN * batch["fine_noise"],
+    ]
     image = channels_last(torch.cat([part.to(dtype) for part in parts], 1))
     output = network(image, channels_last(batch["coarse_noise"].to(dtype)), batch["context"].to(dtype))
     departure, gain = output.contiguous().float().chunk(2, 1)
     # The network paints at full sharpness, and each contrast's own slice thickness is applied here.
-    if "response" in batch:
-        painting = as_scanned(torch.add(flat, departure, alpha=0.3), batch["response"], pad)
-    else:
-        painting = torch.add(flat, blur_each(departure, (batch["spread"] ** 2 - 0.25).clamp_min(0).sqrt()), alpha=0.3)
+    painting = as_scanned(torch.add(flat, departure, alpha=_DEPARTURE_SIZE), batch["response"], pad)
     return torch.addcmul(painting, gain + regions.sum(1, keepdim=True), grain)
 
 
@@ -93,24 +101,22 @@ def host_traits(spreads: Mapping[str, float], noise: Sequence[float]) -> list[li
 
 
 def draw_levels(
-    table: Mapping[str, Any], traits: list[list[float]], enhancing_share: float, rng: np.random.Generator
+    table: LevelTable, traits: list[list[float]], enhancing_share: float, rng: np.random.Generator
 ) -> torch.Tensor:
     """Each region's intensity in each contrast, (3, 4), varying together as they do between patients.
 
-    `table` lists each training patient's "levels", `host_traits` and "enhancing_share" of the core. One with
-    a like share is drawn, as a core that hardly enhances is another tissue, then jittered and fitted to the host.
-    "jitter" is in the patients' SDs, and "limits" are the lowest and highest levels. Model format 1 has neither.
+    A training patient with a like share of the core enhancing is drawn, as a core that hardly enhances is another
+    tissue. Their levels are jittered, and fitted to the host.
     """
-    levels, known = np.array(table["levels"]), np.array(table["traits"])
-    unlike = (np.sqrt(table["enhancing_share"]) - np.sqrt(enhancing_share)) / 0.2
+    levels, known = np.array(table.levels), np.array(table.traits)
+    unlike = (np.sqrt(table.enhancing_share) - np.sqrt(enhancing_share)) / _LIKE_SHARE
     # The Gumbel trick keeps a seed's choice steady while the circles change a little.
     row = np.argmax(rng.gumbel(size=len(levels)) - unlike**2 / 2)
     varying = levels - levels.mean(0)
     jitter = np.tensordot(rng.standard_normal(len(levels)), varying, 1) / np.sqrt(len(levels))
-    drawn = levels[row] + table.get("jitter", 0.25) * jitter
-    # The regression is not trusted far: a template has less noise than any patient.
-    shift = np.nan_to_num(np.clip(traits, *np.percentile(known, [15, 85], axis=0)) - known[row])
+    drawn = levels[row] + table.jitter * jitter
+    shift = np.nan_to_num(np.clip(traits, *np.percentile(known, _TRUSTED_PERCENTILES, axis=0)) - known[row])
     for contrast in range(len(CONTRASTS)):
         slopes = np.linalg.lstsq((known - known.mean(0))[:, contrast], varying[:, :, contrast], rcond=None)[0]
         drawn[:, contrast] += shift[contrast] @ slopes
-    return to_tensor(np.clip(drawn, *table.get("limits", np.percentile(levels, [20, 92], axis=0))))
+    return to_tensor(np.clip(drawn, *np.array(table.limits)))

@@ -1,7 +1,6 @@
 """Random tumors, sized and placed as in the training patients."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from ...compute.tensors import to_array
 from ...domain.errors import TumorSynthError
 from ...domain.tumor import Tumor
 from ...domain.volume import Grid
+from ...models.manifest import SamplerTable
 from ...scans.anatomy import Anatomy
 from ...scans.midline import Midline
 
@@ -46,22 +46,15 @@ class BrainFrame:
         return self.origin_ras + place @ self.axes
 
 
-def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tumor]:
-    """One patient's worth: a focus or, as often as in the training data, several.
-
-    table["foci"]: for each patient, the three radii of each focus, largest first.
-    table["places"]: where the main focus of each lay, in `BrainFrame` coordinates.
-    table["room"]: the open ground around a center, as a share of the most that the hemisphere offers, at least.
-        With less, the skull flattens a large tumor, and its seeds come out alike.
-    table["prominence"], if there: a range. Levels are never drawn very faint, but a segmenter must meet faint tumors.
-    """
-    prominence = round(stream(seed, "prominence").uniform(*table.get("prominence", (1, 1))), 2)
+def random_tumors(anatomy: Anatomy, table: SamplerTable, seed: int) -> list[Tumor]:
+    """One patient's worth: a focus or, as often as in the training data, several."""
+    prominence = round(stream(seed, "prominence").uniform(*table.prominence), 2)
     rng = stream(seed, "sampler")
     frame = BrainFrame.of(anatomy.brain, anatomy.grid, anatomy.midline)
-    place = np.array(table["places"][rng.integers(len(table["places"]))]) * [rng.choice([-1, 1]), 1, 1]
+    place = np.array(table.places[rng.integers(len(table.places))]) * [rng.choice([-1, 1]), 1, 1]
     wanted = frame.to_ras(place + _PLACE_JITTER * rng.standard_normal(3))
     tumors: list[Tumor] = []
-    for radii in table["foci"][rng.integers(len(table["foci"]))]:
+    for radii in table.foci[rng.integers(len(table.foci))]:
         outer = float(np.clip(radii[0] * np.exp(0.07 * rng.standard_normal()), *_RADII_MM))
         # Jittering the exponents keeps the regions nested, and keeps an absent region absent.
         core = (radii[1] / radii[0]) ** np.exp(0.2 * rng.standard_normal())
@@ -69,7 +62,7 @@ def random_tumors(anatomy: Anatomy, table: dict[str, Any], seed: int) -> list[Tu
         if tumors:
             direction = rng.standard_normal(3)
             wanted = tumors[0].center + direction / np.linalg.norm(direction) * 1.5 * (tumors[0].radii[0] + outer)
-        center = _nearest_with_room(anatomy, wanted, outer, tumors, table.get("room", 0.8))
+        center = _nearest_with_room(anatomy, wanted, outer, tumors, table.room)
         if center is not None:
             radii_mm = np.round(outer * np.array([1, core, core * necrosis]), 1)
             tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm), int(rng.integers(2**31)), prominence))

@@ -24,12 +24,20 @@ from ...domain.labels import labels_of
 from ...domain.tumor import Tumor, ball_volume_mm3
 from ...domain.volume import Grid, Volume, bounding_box
 from ...scans.barriers import is_open
+from ...scans.tissue import WHITE_ABOVE
 
+# The trained network depends on these: other values need new weights.
 CELLS = 64
 CELLS_PER_RADIUS = 16
-NOISE_SIGMAS = (1.0, 2.2, 5.0)
-ROUGHNESS_MM = 1.4
+NOISE_SIGMAS = (1.0, 2.2, 5.0)  # In the network's cells: bumps, lobes and the overall form.
+ROUGHNESS_MM = 1.4  # The size of the finest detail in a rater's outline.
 RIM_MM = 2.0
+_SMALLEST_LEARNED_MM = 14  # Labeled tumors under this radius are too few, so smaller ones are shaped like those.
+_TYPICAL_RADIUS_MM = 27
+
+_SPARE_VOLUME = 1.25  # The final box holds a sketch this much larger, since fine detail moves the outline.
+_SKETCH_DRIFT, _FINAL_DRIFT = 0.24, 0.3  # In outer radii, from center to centroid. Users are promised a third.
+_TILT_GAIN, _AIMED_DRIFT, _STEEPEST_TILT = 1.5, 0.15, 0.25  # Steeper steps overshoot, and flatten one side.
 _MOST_TILTS = 8
 
 
@@ -63,8 +71,12 @@ def shape_inputs(ground: torch.Tensor, radii_mm: tuple[float, ...], noise: Noise
     anatomy = F.avg_pool3d(torch.stack([2 * ground.clamp_min(0) - 1, is_open(ground).float()]), 2)
     scales = [smooth_noise(noise, (3, size, size, size), sigma) for sigma in NOISE_SIGMAS]
     outer, core, necrosis = radii_mm
-    # Labeled tumors under 14 mm are too few to learn from, so smaller ones are shaped like those.
-    context = [2 * np.log(max(outer, 14) / 27), 3 * core / outer - 2, 3 * necrosis / outer - 1.2]
+    # Each of the three is about 0 for a typical patient, and varies by about 1.
+    context = [
+        2 * np.log(max(outer, _SMALLEST_LEARNED_MM) / _TYPICAL_RADIUS_MM),
+        3 * core / outer - 2,
+        3 * necrosis / outer - 1.2,
+    ]
     distance = kept_on(positions(size), ground.device).square().sum(0, keepdim=True).sqrt()
     return torch.cat([distance, anatomy, *scales]), to_tensor(context)
 
@@ -87,7 +99,7 @@ def detailed(output: torch.Tensor, ground: torch.Tensor, roughness: torch.Tensor
     """
     smooth, tissue_gain, roughness_gain, rim_gain = output.split(3, -4)
     tissue = ground.clamp_min(0).unsqueeze(-4)
-    return torch.cat([smooth + tissue_gain * (tissue - 0.75) + roughness_gain * roughness, rim_gain], -4)
+    return torch.cat([smooth + tissue_gain * (tissue - WHITE_ABOVE) + roughness_gain * roughness, rim_gain], -4)
 
 
 def necrosis_field(fields: torch.Tensor, core: torch.Tensor, spacing_mm: ArrayLike) -> torch.Tensor:
@@ -108,7 +120,7 @@ def shape_labels(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     cube, output, fields, within = _sketch(shaper, tumor, axes)
     whole, field = _centered(fields[0], within, tumor, cube)
     output[0] += F.avg_pool3d(to_tensor(field - fields[0]).to(output.device)[None], 2)[0]
-    roomy = whole | top_connected(field, round(1.25 * _voxel_counts(tumor, cube)[0]), within)
+    roomy = whole | top_connected(field, round(_SPARE_VOLUME * _voxel_counts(tumor, cube)[0]), within)
     grid = axes.around(axes.box_covering(cube.part(bounding_box(roomy))), margin=1)
     ground = shaper.ground_on(grid)
     roughness = smooth_noise(shaper.fine_noise, (3, *grid.shape), ROUGHNESS_MM)
@@ -116,7 +128,7 @@ def shape_labels(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     # Interpolation fades to 0 past the cube's outermost cells, which would outrank everything.
     inside = resample(torch.ones_like(output[0]), coarse, grid) > 0.999
     fields = to_array(detailed(resample(output, coarse, grid), ground, roughness))
-    whole, _ = _centered(fields[0], to_array(is_open(ground) & inside), tumor, grid, largest_drift=0.3)
+    whole, _ = _centered(fields[0], to_array(is_open(ground) & inside), tumor, grid, largest_drift=_FINAL_DRIFT)
     return _nest(fields, _voxel_counts(tumor, grid), whole, grid)
 
 
@@ -134,7 +146,7 @@ def _sketch(shaper: Shaper, tumor: Tumor, axes: Grid) -> tuple[Grid, torch.Tenso
 
 
 def _centered(
-    field: np.ndarray, within: np.ndarray, tumor: Tumor, grid: Grid, largest_drift: float = 0.24
+    field: np.ndarray, within: np.ndarray, tumor: Tumor, grid: Grid, largest_drift: float = _SKETCH_DRIFT
 ) -> tuple[np.ndarray, np.ndarray]:
     """The whole tumor, and its field: tilted back while anatomy draws it more than `largest_drift` radii away.
 
@@ -155,7 +167,7 @@ def _centered(
         tried.append((size := math.hypot(*drift), whole, field))
         if size <= largest_drift:
             break
-        slope = min(1.5 * (size - 0.15), 0.25) / size
+        slope = min(_TILT_GAIN * (size - _AIMED_DRIFT), _STEEPEST_TILT) / size
         field = field - sum(slope * along * offset for along, offset in zip(drift, offsets, strict=True))
     return min(tried, key=lambda attempt: attempt[0])[1:]
 

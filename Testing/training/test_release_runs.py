@@ -1,0 +1,81 @@
+"""The cache, checkpoints and models that release 0.3.0 wrote."""
+
+import shutil
+
+import pytest
+import torch
+
+from TumorSynthLib.models.model_file import Model
+from TumorSynthTraining.checkpoints import load_checkpoint
+from TumorSynthTraining.methods import TASKS
+
+OPTIONS = {
+    "volumetric": [],
+    "paper": ["--without", "content"],
+    "cbgan": ["--batch-size", 2],
+    "pix2pix": ["--batch-size", 2],
+}
+TINY = ["--width", 4, "--workers", 0, "--device", "cpu"]
+SHORT_VALIDATION = (
+    "from TumorSynthTraining.methods import METHODS;"
+    "[setattr(task, 'validation_batches', 1) for tasks in METHODS.values() for task in tasks]"
+)
+
+
+@pytest.fixture(scope="module")
+def written(release, patients, tmp_path_factory):
+    root = tmp_path_factory.mktemp("written")
+    commands = [["prepare", patients, "--out", root / "cache"]]
+    for method, options in OPTIONS.items():
+        commands += [
+            ["train", root / "cache", "--method", method, "--out", root / method, "--steps", 1, *TINY, *options],
+            ["export", root / method, "--cache", root / "cache", "--out", root / f"{method}.tsmodel"],
+        ]
+    release.run("TumorSynthTraining.__main__", *commands, setup=SHORT_VALIDATION)
+    return root
+
+
+@pytest.mark.parametrize("method", OPTIONS)
+def test_a_run_exports_to_the_same_model_and_trains_on(run, written, method, tmp_path, monkeypatch):
+    assert run("export", written / method, "--cache", written / "cache", "--out", tmp_path / "new.tsmodel") == 0
+    old, new = Model(written / f"{method}.tsmodel"), Model(tmp_path / "new.tsmodel")
+    assert new.manifest.population == old.manifest.population
+    for task in TASKS[method]:
+        assert new.manifest.networks[task.name].plain() == old.manifest.networks[task.name].plain()
+        inputs = task.trace_inputs(new.manifest.networks[task.name], 16)
+        outputs = [model.network(task.name, torch.device("cpu"), torch.float32)(*inputs) for model in (old, new)]
+        torch.testing.assert_close(*outputs, atol=1e-3, rtol=1e-3)
+        monkeypatch.setattr(task, "validation_batches", 1)
+    shutil.copytree(written / method, tmp_path / "run")
+    assert (
+        run(
+            "train",
+            written / "cache",
+            "--method",
+            method,
+            "--out",
+            tmp_path / "run",
+            "--steps",
+            2,
+            *TINY,
+            *OPTIONS[method],
+        )
+        == 0
+    )
+    assert {load_checkpoint(path).step for path in tmp_path.glob("run/*/last.ckpt")} == {2}
+
+
+def test_a_cache_gains_the_tissues_that_it_lacks(run, written, tmp_path, monkeypatch):
+    (task,) = TASKS["cbgan"]
+    monkeypatch.setattr(task, "validation_batches", 1)
+    options = ["--method", "cbgan", "--with", "tissues", "--crop", 128, "--steps", 1, *TINY]
+    assert run("train", written / "cache", "--out", tmp_path, *options) == 0
+    assert list(written.glob("cache/val/*/tissue.npy"))
+
+
+def test_a_checkpoint_from_before_the_release_is_refused_with_the_way_out(run, written, tmp_path, capsys):
+    shutil.copytree(written / "volumetric", tmp_path / "run")
+    path = tmp_path / "run/shape/best.ckpt"
+    torch.save(torch.load(path) | {"format_version": 1}, path)
+    assert run("export", tmp_path / "run", "--cache", written / "cache", "--out", tmp_path / "a.tsmodel") == 1
+    assert "install 0.3.0" in capsys.readouterr().err

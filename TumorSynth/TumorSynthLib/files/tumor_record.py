@@ -1,0 +1,69 @@
+"""tumor.json: all that is needed, with the scan, to make a result again. Importing this loads no torch."""
+
+from dataclasses import dataclass
+
+from ..domain.labels import DEFAULT_SCHEME
+from ..domain.tumor import Tumor
+from ..domain.versions import __version__
+from .records import Versioned
+
+RECORD_NAME = "tumor.json"
+
+
+@dataclass(frozen=True)
+class ModelIdentity:
+    """The name is for people. Only the checksum is ever used to find a model."""
+
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class LabelMapStyle:
+    seed: int = 0
+    prominence: float = 1.0
+
+
+@dataclass(frozen=True)
+class GrowthStep:
+    step: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class RegionVolumes:
+    whole: float
+    core: float
+    necrosis: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a result was made: from `tumors`, from a `label_map`, or `augmented` by a method that redraws a scan."""
+
+    model: ModelIdentity
+    tumors: tuple[Tumor, ...] | None = None
+    label_map: LabelMapStyle | None = None
+    augmented: str | None = None
+    growth: GrowthStep | None = None
+    one_slice: bool | None = None
+    mass_effect: float = 0.0
+    device: str | None = None
+    precision: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TumorRecord(Recipe, Versioned):
+    """`case`, `host`, `patient` and `seed` are of a data set."""
+
+    format_version: int = 1
+    tumorsynth_version: str = __version__
+    synthetic: bool = True
+    contrasts: tuple[str, ...]
+    estimated_contrasts: tuple[str, ...]
+    volumes_ml: RegionVolumes
+    label_scheme: str = DEFAULT_SCHEME
+    case: str | None = None
+    host: str | None = None
+    patient: str | None = None
+    seed: int | None = None
