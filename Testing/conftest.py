@@ -60,7 +60,7 @@ def small_template(template):
 
 @pytest.fixture(scope="session")
 def small_t1(small_template, tmp_path_factory):
-    from TumorSynthLib.files.volumes import write_volume
+    from TumorSynthLib.files.nifti import write_volume
 
     path = tmp_path_factory.mktemp("small") / "t1.nii.gz"
     write_volume(small_template, path, note="")

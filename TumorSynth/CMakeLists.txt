@@ -6,12 +6,23 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/cli/__init__.py
   TumorSynthLib/cli/arguments.py
   TumorSynthLib/cli/commands.py
+  TumorSynthLib/cli/many_scans.py
+  TumorSynthLib/cli/one_scan.py
   TumorSynthLib/cohorts/__init__.py
   TumorSynthLib/cohorts/batch_record.py
   TumorSynthLib/cohorts/discovery.py
+  TumorSynthLib/cohorts/finding/__init__.py
+  TumorSynthLib/cohorts/finding/bids.py
+  TumorSynthLib/cohorts/finding/images.py
+  TumorSynthLib/cohorts/finding/nnunet.py
+  TumorSynthLib/cohorts/finding/people.py
+  TumorSynthLib/cohorts/finding/sorter.py
   TumorSynthLib/cohorts/hosts.py
+  TumorSynthLib/cohorts/key.py
   TumorSynthLib/cohorts/layouts.py
   TumorSynthLib/cohorts/overview.py
+  TumorSynthLib/cohorts/plan.py
+  TumorSynthLib/cohorts/scan_files.py
   TumorSynthLib/cohorts/tumor_table.py
   TumorSynthLib/cohorts/workers.py
   TumorSynthLib/compute/__init__.py
@@ -29,11 +40,16 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/domain/contrasts.py
   TumorSynthLib/domain/errors.py
   TumorSynthLib/domain/labels.py
+  TumorSynthLib/domain/names.py
   TumorSynthLib/domain/tumor.py
   TumorSynthLib/domain/versions.py
   TumorSynthLib/domain/volume.py
   TumorSynthLib/files/__init__.py
   TumorSynthLib/files/atomic.py
+  TumorSynthLib/files/checksums.py
+  TumorSynthLib/files/itk.py
+  TumorSynthLib/files/label_maps.py
+  TumorSynthLib/files/nifti.py
   TumorSynthLib/files/records.py
   TumorSynthLib/files/result_folder.py
   TumorSynthLib/files/tumor_record.py
@@ -60,6 +76,8 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/scans/barriers.py
   TumorSynthLib/scans/brain_mask.py
   TumorSynthLib/scans/checks.py
+  TumorSynthLib/scans/contrast_checks.py
+  TumorSynthLib/scans/coverage.py
   TumorSynthLib/scans/intensity.py
   TumorSynthLib/scans/medium.py
   TumorSynthLib/scans/midline.py
@@ -69,6 +87,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/scans/tissue.py
   TumorSynthLib/synthesis/__init__.py
   TumorSynthLib/synthesis/compositing.py
+  TumorSynthLib/synthesis/drawn_labels.py
   TumorSynthLib/synthesis/growth.py
   TumorSynthLib/synthesis/missing_contrasts.py
   TumorSynthLib/synthesis/preview.py

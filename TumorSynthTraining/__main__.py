@@ -9,7 +9,7 @@ from pathlib import Path
 from TumorSynthLib.cli.arguments import Parser, add_model_options, at_least, positive, run_command
 from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.domain.labels import SCHEMES
-from TumorSynthLib.models.catalog import METHODS, shipped_models
+from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, shipped_models
 
 from .evaluation.segmentation.arms import ARMS, GENERATORS
 from .presets import ABLATIONS, DEPARTURES, VGG_16
@@ -74,15 +74,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     augment.set_defaults(run=_augment)
 
     evaluate = commands.add_parser("evaluate", help="measure a model").add_subparsers(required=True, metavar="WHAT")
-    realism = evaluate.add_parser("realism", help="shape, anatomy, texture and mass effect against real tumors")
-    realism.add_argument("patients", nargs="+", type=Path, metavar="DATA_DIR", help="patients that training never saw")
-    realism.add_argument("--cache", required=True, type=Path, help="the training cache, for the check against copying")
+
+    def against_patients(name: str, summary: str, model: str) -> argparse.ArgumentParser:
+        sub = evaluate.add_parser(name, help=summary)
+        sub.add_argument("patients", nargs="+", type=Path, metavar="DATA_DIR", help="patients that training never saw")
+        sub.add_argument("--cache", required=True, type=Path, help="the training cache")
+        sub.add_argument("--label-scheme", choices=SCHEMES)
+        sub.add_argument("--out", required=True, type=Path, metavar="DIR")
+        add_model_options(sub)
+        sub.set_defaults(model=model)
+        return sub
+
+    slices = against_patients("slices", "the paper method's outlines and detail against real slices", "paper")
+    slices.set_defaults(run=_slices)
+
+    realism = against_patients("realism", "shape, anatomy, texture and mass effect against real tumors", DEFAULT_MODEL)
     realism.add_argument("--atlas", type=Path, metavar="DIR", help="a healthy t1.nii.gz with its tissues.nii.gz")
     realism.add_argument("--tumors", type=at_least(2), default=40, help="how many random tumors (default 40)")
-    realism.add_argument("--label-scheme", choices=SCHEMES)
-    realism.add_argument("--out", required=True, type=Path, metavar="DIR")
     realism.add_argument("--fid", nargs="+", default=[], metavar="MODEL", help="also the FID of these, of any method")
-    add_model_options(realism)
     realism.set_defaults(run=_realism)
 
     segment = evaluate.add_parser("segmentation", help="train a U-Net with and without added data; resumes")
@@ -159,6 +168,15 @@ def _realism(args: argparse.Namespace) -> None:
     evaluate_realism(
         synthesizer, args.patients, args.cache, args.out, args.atlas, args.tumors, args.label_scheme, args.fid
     )
+    print(f"Wrote {args.out / 'report.md'}")
+
+
+def _slices(args: argparse.Namespace) -> None:
+    from TumorSynthLib import Synthesizer
+
+    from .evaluation.slices import evaluate_slices
+
+    evaluate_slices(Synthesizer(args.model, args.device), args.patients, args.cache, args.out, args.label_scheme)
     print(f"Wrote {args.out / 'report.md'}")
 
 

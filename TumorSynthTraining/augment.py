@@ -11,14 +11,16 @@ import torch
 from torch.utils.data import Dataset
 
 from TumorSynthLib import Result, Scan, TumorSynthError, Volume
-from TumorSynthLib.cohorts.discovery import ScanFiles, find_scans
+from TumorSynthLib.cohorts.discovery import find_scans
 from TumorSynthLib.cohorts.hosts import ScanCache
+from TumorSynthLib.cohorts.key import Key
 from TumorSynthLib.cohorts.layouts import BratsLayout
+from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.compute.devices import choose_device, fast_dtype
 from TumorSynthLib.compute.randomness import fresh_stream, stream
 from TumorSynthLib.compute.ranking import regrid_labels
 from TumorSynthLib.compute.resampling import like, resample
-from TumorSynthLib.dataset import training_item
+from TumorSynthLib.dataset import training_item, written_scheme
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.files.atomic import check_unused
 from TumorSynthLib.files.tumor_record import Recipe
@@ -81,9 +83,11 @@ class AugmentedDataset(Dataset[dict[str, Any]]):
         model: str | os.PathLike[str],
         *,
         label_scheme: str | None = None,
+        out_label_scheme: str | None = None,
         device: str = "cpu",
     ) -> None:
         self.cases, self.label_scheme = complete_scans(Path(root)), label_scheme
+        self.out_label_scheme = written_scheme(label_scheme, out_label_scheme)
         self.augmenter, self._scans = Augmenter(model, device), ScanCache(8)
 
     def __len__(self) -> int:
@@ -92,7 +96,7 @@ class AugmentedDataset(Dataset[dict[str, Any]]):
     def __getitem__(self, index: int) -> dict[str, Any]:
         case = self.cases[index]
         scan = self._scans.get(case.name, lambda: case.load(self.label_scheme))
-        return training_item(self.augmenter(scan, fresh_stream()), case.name)
+        return training_item(self.augmenter(scan, fresh_stream()), case.name, self.out_label_scheme)
 
 
 def augment(
@@ -101,6 +105,9 @@ def augment(
     """Writes `count` cases in the BraTS layout, the sources taking turns. Yields None, or an error, as each ends."""
     check_unused(out)
     sources, scans, layout = complete_scans(source), ScanCache(1), BratsLayout(out)
+    key = Key(out.resolve(), sources)
+    key.check_unused()
+    key.write()
     for index in sorted(range(count), key=lambda index: index % len(sources)):
         case, name = sources[index % len(sources)], f"Augmented-{index:05d}"
         try:
@@ -108,7 +115,7 @@ def augment(
         except TumorSynthError as error:
             yield f"{case.name}: {error}"
             continue
-        layout.write_case(augmenter(scan, stream(seed, "augment", index)), name, case.name, case.patient, seed)
+        layout.write_case(augmenter(scan, stream(seed, "augment", index)), name, key.aliases[case.name], seed=seed)
         yield None
 
 

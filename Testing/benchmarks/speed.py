@@ -31,7 +31,7 @@ from TumorSynthLib.cohorts.workers import in_parallel
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.demo import demo_scan_path
 from TumorSynthLib.domain.volume import RAS, bounding_box
-from TumorSynthLib.files.volumes import write_volume
+from TumorSynthLib.files.nifti import write_volume
 from TumorSynthLib.models.catalog import METHODS
 from TumorSynthLib.monai_transform import RandTumord
 

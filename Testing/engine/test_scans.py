@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 from TumorSynthLib import Scan, TumorSynthError, Volume
 from TumorSynthLib.compute.resampling import resample_volume
-from TumorSynthLib.domain.contrasts import contrast_named_by
+from TumorSynthLib.domain.names import contrast_named_by
 from TumorSynthLib.domain.tumor import ball_volume_mm3
 from TumorSynthLib.files.volumes import read_volume
 from TumorSynthTraining.evaluation.shapes import dice

@@ -11,7 +11,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from TumorSynthLib import Synthesizer, Tumor, Volume
-from TumorSynthLib.files.volumes import write_volume
+from TumorSynthLib.files.nifti import write_volume
 from TumorSynthLib.models.catalog import shipped_models
 from TumorSynthLib.models.model_file import Model
 from TumorSynthTraining.checkpoints import load_checkpoint

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from TumorSynthLib import Volume
-from TumorSynthLib.files.volumes import read_volume, write_volume
+from TumorSynthLib.files.nifti import write_volume
+from TumorSynthLib.files.volumes import read_volume
 from TumorSynthTraining.evaluation.fid import REAL, frechet_distance
 
 

@@ -3,26 +3,31 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .cohorts import overview
-from .cohorts.batch_record import BatchRecord, BatchSettings
-from .cohorts.discovery import BATCH_FILE, ScanFiles
-from .cohorts.hosts import ScanCache, find_hosts, prepared
+from .cohorts.batch_record import BatchRecord, BatchSettings, alias_by_name
+from .cohorts.discovery import Survey, survey
+from .cohorts.finding.images import BATCH_FILE
+from .cohorts.hosts import ScanCache, prepared
+from .cohorts.key import Key
 from .cohorts.layouts import LAYOUTS
-from .cohorts.tumor_table import read_tumor_table
+from .cohorts.plan import Plan
+from .cohorts.scan_files import ScanFiles
+from .cohorts.tumor_table import ListedCase, read_tumor_table
 from .cohorts.workers import in_parallel
 from .compute.randomness import stream
 from .domain.contrasts import CONTRASTS
 from .domain.errors import TumorSynthError, first_line
-from .files.atomic import PARTIAL_SUFFIX, WriteError
+from .files.atomic import PARTIAL_SUFFIX, WriteError, locked
 from .files.records import check_resumable, read_record, write_record
 from .files.tumor_record import TumorRecord
 from .scans.scan import Scan
+from .synthesis.result import Result
 from .synthesis.synthesizer import Synthesizer
 
 MAX_CASES = 1_000_000
@@ -46,7 +51,10 @@ class Batch:
 
     hosts: a folder of scans, or one Scan. Hosts take turns, in the order of their names.
     count: that many cases with random tumors; or `tumors`, a CSV file that lists them.
+    tumor_labels, exclude: patterns for the files that are a host's own labels, and for those to leave out.
     settings: the fields of `BatchSettings`.
+
+    The attribute `left_out` gives the reason for each image in the folder that is not used.
     """
 
     def __init__(
@@ -56,82 +64,126 @@ class Batch:
         *,
         count: int | None = None,
         tumors: str | os.PathLike[str] | None = None,
+        tumor_labels: Sequence[str] = (),
+        exclude: Sequence[str] = (),
         synthesizer: Synthesizer | None = None,
         **settings: Any,
     ) -> None:
         self.out, self.settings = Path(out).resolve(), BatchSettings(**settings)
-        self._listed = [] if tumors is None else read_tumor_table(Path(tumors), self.settings.seed)
-        self.count = len(self._listed) or count or 0
+        table = None if tumors is None else Path(tumors)
+        listed = [] if table is None else read_tumor_table(table, self.settings.seed)
+        self.count = len(listed) or count or 0
         if (count is None) == (tumors is None) or not 1 <= self.count <= MAX_CASES:
             raise TumorSynthError(f"Give either a count of 1 to {MAX_CASES:,} cases, or a table of tumors.")
         self._scan = hosts if isinstance(hosts, Scan) else None
         if isinstance(hosts, Scan):
-            self._hosts = [ScanFiles(f"scan-{hosts.fingerprint()}", {contrast: [] for contrast in hosts.volumes})]
+            name = f"scan-{hosts.fingerprint()}"
+            found = Survey(self.out, [ScanFiles(name, name, {contrast: [] for contrast in hosts.volumes})], {})
         else:
-            self._hosts = find_hosts(hosts)
-        self._by_name = {host.name: host for host in self._hosts}
-        if unknown := {case.host for case in self._listed} - {"", *self._by_name}:
-            raise TumorSynthError(
-                f"{tumors} names the host {min(unknown)}, but hosts are named like {self._hosts[0].name}."
-            )
-        contrasts = {host.name: CONTRASTS if self.settings.fill_missing else host.contrasts for host in self._hosts}
+            found = survey(hosts, tumor_labels, exclude)
+        self.left_out = {path: why for path, why in found.left_out.items() if path != self.out}
+        self.key, self._plan = self._planned(found.hosts(), table, listed)
+        contrasts = {
+            each.name: CONTRASTS if self.settings.fill_missing else each.contrasts for each in self._plan.hosts
+        }
         self._layout = LAYOUTS[self.settings.layout](self.out, self.settings.out_label_scheme, contrasts)
         self.synthesizer = synthesizer or Synthesizer()
         self._token = uuid.uuid4()
-        self._record = BatchRecord(
-            **vars(self.settings), model=self.synthesizer.model.checksum, hosts=[*self._by_name], tumors=self._listed
-        )
-        check_resumable(self.out / BATCH_FILE, self._record, "a data set")
+        self._checked_record()
 
     def pending(self) -> list[int]:
         """The cases that are not yet on disk, host by host."""
         missing = [index for index in range(self.count) if not self._layout.record_path(_case_name(index)).exists()]
-        return sorted(missing, key=lambda index: self._host(index).name)
+        return sorted(missing, key=lambda index: self._plan.host(index).name)
 
     def run(self, *, workers: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
         """Yields as each case ends. A bad host fails its own cases only; a full disk stops the run."""
-        write_record(self.out / BATCH_FILE, self._record)
-        try:
-            yield from in_parallel(Batch._make, self, self.pending(), workers, scheduler)
-        finally:
-            _scans.clear()
-            self._finish()
+        with locked(self.out):
+            record = self._checked_record()  # Another run may have taken the folder meanwhile.
+            if self.key is not None:
+                self.key.write()
+            write_record(self.out / BATCH_FILE, record)
+            try:
+                yield from in_parallel(Batch._make, self, self.pending(), workers, scheduler)
+            finally:
+                _scans.clear()
+                self._finish()
+
+    def _planned(self, hosts: list[ScanFiles], table: Path | None, listed: list[ListedCase]) -> tuple[Key | None, Plan]:
+        """A set that was begun with names goes on with them, and with its own hosts. A lone Scan has no name."""
+        earlier = read_record(self.out / BATCH_FILE, BatchRecord) if (self.out / BATCH_FILE).exists() else None
+        if self._scan is None and not (earlier and earlier.by_name):
+            key = Key(self.out, hosts)
+            return key, Plan(hosts, key.aliases, table, listed)
+        if earlier and set(earlier.hosts) <= {host.name for host in hosts}:
+            by_name = {host.name: host for host in hosts}
+            hosts = [by_name[name] for name in earlier.hosts]
+        return None, Plan(hosts, {host.name: alias_by_name(host.name) for host in hosts}, table, listed)
+
+    def _checked_record(self) -> BatchRecord:
+        """This set's, if the folder is unused or its cases are those that this set would make."""
+        plan, finished = self._plan, self._finished()
+        record = BatchRecord(
+            **vars(self.settings),
+            model=self.synthesizer.model.checksum,
+            hosts=[plan.aliases[host.name].host for host in plan.hosts],
+            scans=plan.scans(max([self.count, *(index + 1 for index in finished)])),
+            tumors=plan.cases(),
+            by_name=self.key is None,
+        )
+        earlier = check_resumable(self.out / BATCH_FILE, record, "a data set")
+        if earlier is None and self.key is not None:
+            self.key.check_unused()
+        if earlier and finished and (difference := plan.difference(record, earlier, finished)):
+            raise TumorSynthError(f"{self.out} holds a data set with other {difference}; choose a new folder.")
+        return record
+
+    def _finished(self) -> list[int]:
+        """The cases on disk, those of a longer earlier run too."""
+        return [int(name.removeprefix(_CASE_PREFIX)) for name in self._layout.cases_on_disk(rf"{_CASE_PREFIX}\d+")]
 
     def _make(self, index: int) -> Outcome:
-        host, name, settings = self._host(index), _case_name(index), self.settings
+        host, name, settings = self._plan.host(index), _case_name(index), self.settings
         prepare = partial(prepared, self._scan or host, self.synthesizer, settings.label_scheme, settings.fill_missing)
         try:
-            scan = _scans.get((self._token, host.name), prepare)
-            if self._listed:
-                tumors = self._listed[index].tumors
-            else:
-                tumors = self.synthesizer.random_tumors(scan, int(stream(settings.seed, "case", index).integers(2**62)))
-            result = self.synthesizer.add(scan, tumors, mass_effect=settings.mass_effect).on_one_grid()
+            result = self._with_tumors(_scans.get((self._token, host.name), prepare), index).on_one_grid()
             if index < overview.SHEET_CASES:
                 overview.write_thumbnail(self.out, name, result)
-            self._layout.write_case(result, name, host.name, host.patient)
+            own_name = self._plan.listed[index].name if self._plan.listed else ""
+            self._layout.write_case(result, name, self._plan.aliases[host.name], own_name or None)
         except WriteError:
             raise
         except TumorSynthError as error:
             return Outcome(name, host.name, first_line(error))
         return Outcome(name, host.name)
 
+    def _with_tumors(self, scan: Scan, index: int) -> Result:
+        seed, strength = self.settings.seed, self.settings.mass_effect
+        if not self._plan.listed:
+            tumors = self.synthesizer.random_tumors(scan, int(stream(seed, "case", index).integers(2**62)))
+            return self.synthesizer.add(scan, tumors, mass_effect=strength)
+        case = self._plan.listed[index]
+        try:
+            for line, tumor in zip(case.lines, case.tumors, strict=True):
+                lines = [line]
+                scan.check_center(tumor.center)
+            lines, strength = case.lines, strength if case.mass_effect is None else case.mass_effect
+            return self.synthesizer.add(scan, case.tumors, mass_effect=strength)
+        except TumorSynthError as error:
+            raise TumorSynthError(f"{self._plan.table}, line {' or '.join(map(str, lines))}: {error}") from error
+
     def _finish(self) -> None:
-        """Clears what a killed run left, and describes every case on disk, those of a longer earlier run too."""
+        """Clears what a killed run left, and describes every case on disk."""
         for folder in (self.out, self.out / overview.THUMBNAILS):
             for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 shutil.rmtree(leftover, ignore_errors=True)
-        records = self._layout.record_paths(f"{_CASE_PREFIX}*")
-        self._layout.finish(len(records), map(_case_name, self.pending()))
-        overview.write_manifest(self.out, (read_record(path, TumorRecord) for path in records))
-        first_cases = map(_case_name, range(overview.SHEET_CASES))
+        finished = sorted(self._finished())
+        self._layout.finish(len(finished), map(_case_name, self.pending()))
+        records = (read_record(self._layout.record_path(_case_name(index)), TumorRecord) for index in finished)
+        overview.write_manifest(self.out, records, with_names=any(case.name for case in self._plan.listed))
         overview.write_contact_sheet(
-            self.out, (name for name in first_cases if self._layout.record_path(name).exists())
+            self.out, (_case_name(index) for index in finished if index < overview.SHEET_CASES)
         )
-
-    def _host(self, index: int) -> ScanFiles:
-        named = self._listed[index].host if self._listed else ""
-        return self._by_name[named] if named else self._hosts[index % len(self._hosts)]
 
 
 def _case_name(index: int) -> str:

@@ -1,6 +1,7 @@
 """Fresh tumors while a network trains, as a plain PyTorch Dataset."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from .cohorts.hosts import ScanCache, find_hosts, prepared
+from .cohorts.discovery import survey
+from .cohorts.hosts import ScanCache, prepared
+from .cohorts.layouts import check_same_contrasts
 from .compute.randomness import fresh_stream
 from .compute.tensors import to_tensor
+from .domain.labels import DEFAULT_SCHEME, scheme_table
 from .models.catalog import DEFAULT_MODEL
 from .scans.scan import Scan
 from .synthesis.result import Result
@@ -24,6 +28,8 @@ class TumorDataset(Dataset[dict[str, Any]]):
     The seeds come from torch's generator, so `torch.manual_seed` repeats a run.
 
     repeats: how many items in a row each scan gives. Preparing a scan costs more than a tumor.
+    label_scheme, out_label_scheme: of the hosts' own labels, and of the items'. The second defaults to the first.
+    tumor_labels, exclude: as for `Batch`.
     cached_scans: how many prepared scans each worker keeps, at about 0.3 GB each.
     """
 
@@ -35,11 +41,17 @@ class TumorDataset(Dataset[dict[str, Any]]):
         mass_effect: float = 1.0,
         fill_missing: bool = False,
         label_scheme: str | None = None,
+        out_label_scheme: str | None = None,
+        tumor_labels: Sequence[str] = (),
+        exclude: Sequence[str] = (),
         cached_scans: int = 8,
         model: str | os.PathLike[str] = DEFAULT_MODEL,
         device: str = "cpu",
     ) -> None:
-        self.hosts = find_hosts(root)
+        self.hosts = survey(root, tumor_labels, exclude).hosts()
+        if not fill_missing:
+            check_same_contrasts({host.name: host.contrasts for host in self.hosts}, "A training set")
+        self.out_label_scheme = written_scheme(label_scheme, out_label_scheme)
         self.repeats, self.mass_effect = repeats, mass_effect
         self.fill_missing, self.label_scheme = fill_missing, label_scheme
         self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
@@ -50,26 +62,34 @@ class TumorDataset(Dataset[dict[str, Any]]):
     def __getitem__(self, index: int) -> dict[str, Any]:
         host = self.hosts[index // self.repeats]
         prepare = partial(prepared, host, self.synthesizer, self.label_scheme, self.fill_missing)
-        result = with_fresh_tumor(self.synthesizer, self._scans.get(host.name, prepare), self.mass_effect)
-        return training_item(result, host.name)
+        result = with_fresh_tumor(
+            self.synthesizer, self._scans.get(host.name, prepare), self.mass_effect, fresh_stream()
+        )
+        return training_item(result, host.name, self.out_label_scheme)
 
 
-def training_item(result: Result, host: str) -> dict[str, Any]:
+def written_scheme(label_scheme: str | None, out_label_scheme: str | None) -> str:
+    """Unless another is named, labels come back in the scheme that they came in."""
+    scheme_table(scheme := out_label_scheme or label_scheme or DEFAULT_SCHEME)
+    return scheme
+
+
+def training_item(result: Result, host: str, label_scheme: str) -> dict[str, Any]:
     return {
         "image": stacked([volume.array for volume in result.volumes.values()], np.float32),
-        "label": stacked([result.label_map()], np.uint8),
+        "label": stacked([result.label_map(label_scheme)], np.uint8),
         "affine": to_tensor(result.labels.affine, np.float64),
         "host": host,
     }
 
 
-def with_fresh_tumor(synthesizer: Synthesizer, scan: Scan, mass_effect: float) -> Result:
-    tumors = synthesizer.random_tumors(scan, int(fresh_stream().integers(2**62)))
+def with_fresh_tumor(synthesizer: Synthesizer, scan: Scan, mass_effect: float, rng: np.random.Generator) -> Result:
+    tumors = synthesizer.random_tumors(scan, int(rng.integers(2**62)))
     return synthesizer.add(scan, tumors, mass_effect=mass_effect).on_one_grid()
 
 
 def stacked(arrays: list[np.ndarray], dtype: type) -> torch.Tensor:
-    """(channels, i, j, k), with NaN as 0. It keeps the arrays' memory order, as transposing them is slow."""
+    """(channels, i, j, k). It keeps the arrays' memory order, as transposing them is slow."""
     if arrays[0].flags.f_contiguous:
-        return to_tensor([array.T for array in arrays], dtype).nan_to_num_().permute(0, 3, 2, 1)
-    return to_tensor(arrays, dtype).nan_to_num_()
+        return to_tensor([array.T for array in arrays], dtype).permute(0, 3, 2, 1)
+    return to_tensor(arrays, dtype)

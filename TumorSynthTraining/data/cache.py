@@ -1,6 +1,7 @@
 """The prepared data set: one folder of memory-mapped arrays per case."""
 
 import hashlib
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -114,5 +115,5 @@ def open_split(cache: Path, split: str) -> list[Case]:
 
 def some_patients(patients: Collection[str], share: float) -> list[str]:
     """At least one, in an order that only their names decide. A larger share includes a smaller one."""
-    shuffled = sorted(patients, key=lambda patient: hashlib.sha256(patient.encode()).digest())
+    shuffled = sorted(patients, key=lambda patient: hashlib.sha256(os.fsencode(patient)).digest())
     return shuffled[: max(1, round(share * len(patients)))]

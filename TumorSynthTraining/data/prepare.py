@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from TumorSynthLib.cohorts.discovery import ScanFiles, find_scans
+from TumorSynthLib.cohorts.discovery import find_scans
+from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.domain.errors import TumorSynthError
-from TumorSynthLib.domain.labels import decode_labels
 
 from .cache import FACTS_NAME, some_patients
 from .prepare_case import prepare_labels, prepare_scan
@@ -52,8 +52,8 @@ def prepare(
         try:
             if scan.contrasts:
                 prepare_scan(scan.load(label_scheme), folder, scan.name, scan.patient)
-            elif labels := scan.read("labels"):
-                prepare_labels(decode_labels(labels, scan.label_scheme(label_scheme)), folder, scan.name, scan.patient)
+            elif labels := scan.read_labels(label_scheme):
+                prepare_labels(labels, folder, scan.name, scan.patient)
         except TumorSynthError as error:
             failures.append(f"{scan.name}: {error}")
     return failures

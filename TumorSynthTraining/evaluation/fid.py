@@ -25,11 +25,10 @@ from ..data.axial import images_at, marked_slices, masks_at, spread_over
 from ..data.cache import Case
 from ..data.semantic import to_unit_range
 from .figures import FidFigures
-from .patients import Patient, normalized
+from .patients import SLICES_PER_PATIENT, Patient, normalized
 
 INCEPTION = "inception_v3.tv_in1k"
 REAL = "real patients"
-_SLICES_PER_PATIENT = 8
 _MOST_TRAINING_PATIENTS = 250
 
 
@@ -112,5 +111,5 @@ def _slices_of(case: Case) -> torch.Tensor:
 
 
 def _spread_over(marked: np.ndarray) -> list[int]:
-    chosen: list[int] = spread_over(marked, _SLICES_PER_PATIENT).tolist()
+    chosen: list[int] = spread_over(marked, SLICES_PER_PATIENT).tolist()
     return chosen

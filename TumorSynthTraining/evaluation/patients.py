@@ -6,13 +6,17 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from TumorSynthLib import Scan, Volume
+from TumorSynthLib import Scan, TumorSynthError, Volume
+from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.volume import Grid
 
+from ..data.cache import Case
 from ..data.mirror import Mirror, is_one_sided
 from ..data.prepare_case import labels_on
+
+SLICES_PER_PATIENT = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,11 @@ class Patient:
             Volume((labels * (brain & anatomy.brain)).numpy(), grid.affine),
             mirrored_host(real, anatomy.brain, mirror, grid),
         )
+
+
+def check_unseen(scans: list[ScanFiles], training: list[Case]) -> None:
+    if seen := {scan.patient for scan in scans} & {case.facts.patient for case in training}:
+        raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
 
 
 def mirrored_host(images: dict[str, torch.Tensor], brain: torch.Tensor, mirror: Mirror, grid: Grid) -> Scan:

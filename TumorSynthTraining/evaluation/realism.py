@@ -23,7 +23,7 @@ from .anatomy import Atlas, Maker, anatomy_measures, mass_effect_measures
 from .contrast_error import estimation_errors, fit_lookup
 from .copying import Likeness, nearest_training_tumor
 from .figures import Gathered
-from .patients import Patient, normalized
+from .patients import Patient, check_unseen, normalized
 from .report import markdown, summary
 from .shapes import connected_share, dice, shape_measures, smooth_noise_labels
 
@@ -43,8 +43,7 @@ def evaluate_realism(
     check_unused(out)
     training = open_split(cache, "train")
     scans = [scan for source in sources for scan in find_scans(source) if scan.is_complete]
-    if seen := {scan.patient for scan in scans} & {case.facts.patient for case in training}:
-        raise TumorSynthError(f"The patient {min(seen)} is in the training data; evaluate on others.")
+    check_unseen(scans, training)
     atlas = Atlas.load(atlas_folder) if atlas_folder else None
     comparison = None
     if fid_models:

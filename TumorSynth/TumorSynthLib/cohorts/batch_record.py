@@ -1,18 +1,19 @@
 """A data set's settings, and its batch.json."""
 
+import re
 from dataclasses import dataclass
 
 from ..domain.errors import TumorSynthError
 from ..domain.labels import DEFAULT_SCHEME
-from ..domain.tumor import MAX_MASS_EFFECT, checked_factor, checked_seed
+from ..domain.tumor import MAX_MASS_EFFECT, Tumor, checked_factor, checked_seed
 from ..files.records import Versioned
+from .key import Alias
 from .layouts import LAYOUTS
-from .tumor_table import ListedCase
 
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSettings:
-    """label_scheme: of the hosts' own labels, where their file names do not tell it."""
+    """label_scheme: of the hosts' own labels, where their files do not tell it."""
 
     seed: int = 0
     layout: str = "brats"
@@ -28,13 +29,43 @@ class BatchSettings:
             raise TumorSynthError(f"Unknown layout {self.layout!r}; choose from {', '.join(LAYOUTS)}.")
 
 
+@dataclass(frozen=True)
+class CaseRecord:
+    """A case of a table. `host` is empty if the hosts take turns."""
+
+    host: str
+    tumors: list[Tumor]
+    mass_effect: float | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class HostRecord:
+    patient: str
+    checksum: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class BatchRecord(BatchSettings, Versioned):
-    """All that the cases depend on. The count is not among it, so a set can be extended."""
+    """All that the cases depend on. The count is not among it, so a set can be extended.
 
-    format_version: int = 1
+    hosts: as the set calls them, in the order of their turns.
+    scans: of those hosts that have a case. A set of format 1 did not note them, nor its `label_scheme`.
+    by_name: whether the set calls hosts and patients by their folders' names, as one begun in format 1 does.
+    """
+
+    format_version: int = 2
     model: str
     hosts: list[str]
-    tumors: list[ListedCase]
+    scans: dict[str, HostRecord] | None = None
+    tumors: list[CaseRecord]
+    by_name: bool = True
 
-    free_to_change = ("format_version", "label_scheme")
+    # A host or a row may be mended until it has a case on disk, so `Batch` compares these case by case.
+    free_to_change = ("format_version", "label_scheme", "hosts", "scans", "tumors", "by_name")
+
+
+def alias_by_name(name: str) -> Alias:
+    """As format 1 told patients apart."""
+    match = re.search(r"(sub-[a-zA-Z0-9]+)|(BraTS-[A-Z]+-\d{5})-\d{3}", name)
+    return Alias(name, match[1] or match[2] if match else name)

@@ -1,6 +1,5 @@
-"""Scans that serve many cases: found once, and kept prepared while they are in use."""
+"""Scans that serve many cases: kept prepared while they are in use."""
 
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -9,14 +8,7 @@ from concurrent.futures import Future
 from ..domain.errors import TumorSynthError
 from ..scans.scan import Scan
 from ..synthesis.synthesizer import Synthesizer
-from .discovery import ScanFiles, find_scans
-
-
-def find_hosts(root: str | os.PathLike[str]) -> list[ScanFiles]:
-    hosts = [scan for scan in find_scans(root) if scan.contrasts]
-    if not hosts:
-        raise TumorSynthError(f"{root} holds label maps but no scans.")
-    return hosts
+from .scan_files import ScanFiles
 
 
 def prepared(host: ScanFiles | Scan, synthesizer: Synthesizer, label_scheme: str | None, fill_missing: bool) -> Scan:

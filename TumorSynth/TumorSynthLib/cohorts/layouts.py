@@ -1,5 +1,6 @@
 """Where a data set's files go: a class for each layout."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from ..files.atomic import scratch_folder
 from ..files.records import write_record
 from ..files.tumor_record import RECORD_NAME
 from ..synthesis.result import Result
+from .key import Alias
 
 _BRATS_2023_ENDINGS = {"flair": "-t2f", "t1": "-t1n", "t1c": "-t1c", "t2": "-t2w", "labels": "-seg"}
 _BRATS_2021_ENDINGS = {"flair": "_flair", "t1": "_t1", "t1c": "_t1ce", "t2": "_t2", "labels": "_seg"}
@@ -32,10 +34,12 @@ class Layout(ABC):
     @abstractmethod
     def record_path(self, case: str) -> Path: ...
 
-    def write_case(self, result: Result, case: str, host: str, patient: str, seed: int | None = None) -> None:
+    def write_case(
+        self, result: Result, case: str, source: Alias, name: str | None = None, seed: int | None = None
+    ) -> None:
         """It appears whole or not at all."""
         paths = self._volume_paths(case, list(result.volumes)) | {"record": self.record_path(case)}
-        record = replace(result.record, label_scheme=self.scheme, case=case, host=host, patient=patient, seed=seed)
+        record = replace(result.record, label_scheme=self.scheme, case=case, name=name, seed=seed, **vars(source))
         with scratch_folder(self.out) as scratch:
             (scratch / case).mkdir()
             staged = {role: scratch / case / path.name for role, path in paths.items()}
@@ -43,9 +47,11 @@ class Layout(ABC):
             write_record(staged["record"], record)
             self._publish(scratch / case, list(paths.values()))
 
-    def record_paths(self, pattern: str) -> list[Path]:
-        """Of the cases on disk whose names match."""
-        return sorted(self.out.glob(self.record_path(pattern).relative_to(self.out).as_posix()))
+    def cases_on_disk(self, pattern: str) -> list[str]:
+        """Those whose names match a regular expression."""
+        paths = self.out.glob(self.record_path("*").relative_to(self.out).as_posix())
+        names = (match[0] for path in paths if (match := re.search(pattern, path.relative_to(self.out).as_posix())))
+        return [name for name in dict.fromkeys(names) if self.record_path(name).exists()]
 
     def finish(self, count: int, missing: Iterable[str]) -> None:  # noqa: B027
         """Called when a run ends, with the number of cases on disk and the names of those that are not."""
@@ -105,12 +111,7 @@ class NnunetLayout(Layout):
     def _check(self) -> None:
         if max(self.values) != len(self.values):
             raise TumorSynthError(f"nnU-Net needs consecutive labels, which {self.scheme} does not have.")
-        first, *others = self.hosts
-        if odd := [name for name in others if self.hosts[name] != self.hosts[first]]:
-            raise TumorSynthError(
-                f"nnU-Net needs the same contrasts in every case, but {first} and {odd[0]} differ; "
-                "fill in the missing contrasts."
-            )
+        check_same_contrasts(self.hosts, "nnU-Net")
 
     def _volume_paths(self, case: str, contrasts: Sequence[str]) -> dict[str, Path]:
         images = {role: self.out / "imagesTr" / f"{case}_{n:04d}.nii.gz" for n, role in enumerate(contrasts)}
@@ -123,3 +124,13 @@ class NnunetLayout(Layout):
 
 
 LAYOUTS: dict[str, type[Layout]] = {"brats": BratsLayout, "nnunet": NnunetLayout}
+
+
+def check_same_contrasts(hosts: Mapping[str, Sequence[str]], consumer: str) -> None:
+    """Where contrasts become channels, each channel must hold the same one in every case."""
+    first, *others = hosts
+    if odd := [name for name in others if hosts[name] != hosts[first]]:
+        raise TumorSynthError(
+            f"{consumer} needs the same contrasts in every case, but {first} and {odd[0]} differ; "
+            "fill in the missing contrasts, or exclude the extra ones."
+        )

@@ -1,6 +1,7 @@
 """The files that describe a whole data set to people: its manifest and its contact sheet."""
 
 import csv
+import io
 from collections.abc import Iterable
 from dataclasses import astuple
 from pathlib import Path
@@ -31,20 +32,24 @@ def write_contact_sheet(out: Path, cases: Iterable[str]) -> None:
             sheet([tiles[at : at + _SHEET_COLUMNS] for at in range(0, len(tiles), _SHEET_COLUMNS)]).save(staged)
 
 
-def write_manifest(out: Path, records: Iterable[TumorRecord]) -> None:
+def write_manifest(out: Path, records: Iterable[TumorRecord], with_names: bool) -> None:
+    """with_names: whether a table of tumors gave the cases names of their own."""
     header = ["case", "host", "patient", "foci", "whole_ml", "core_ml", "necrosis_ml", "estimated"]
-    rows = (
-        [r.case, r.host, r.patient, len(r.tumors or ()), *astuple(r.volumes_ml), " ".join(r.estimated_contrasts)]
-        for r in records
-    )
-    write_table(out / "manifest.csv", header, rows)
+
+    def row(record: TumorRecord) -> list[object]:
+        cells: list[object] = [record.case, record.host, record.patient, len(record.tumors or ())]
+        return [*cells, *astuple(record.volumes_ml), " ".join(record.estimated_contrasts), *[record.name] * with_names]
+
+    with atomic(out / "manifest.csv") as staged:
+        staged.write_bytes(table_text(header + ["name"] * with_names, map(row, records)))
 
 
-def write_table(path: Path, header: list[str], rows: Iterable[Iterable[object]]) -> None:
-    with atomic(path) as staged, staged.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(header)
-        table.writerows(map(_as_text, row) for row in rows)
+def table_text(header: list[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """CSV in UTF-8. A folder's name may be in no encoding at all, and its odd bytes are then spelled out."""
+    table = csv.writer(text := io.StringIO())
+    table.writerow(header)
+    table.writerows(map(_as_text, row) for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _as_text(cell: object) -> object:

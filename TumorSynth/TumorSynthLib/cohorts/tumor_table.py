@@ -9,37 +9,64 @@ from pathlib import Path
 
 from ..compute.randomness import stream
 from ..domain.errors import TumorSynthError, first_line
-from ..domain.tumor import Tumor
+from ..domain.tumor import MAX_MASS_EFFECT, Tumor, checked_factor
 
 _NEEDED = ("r", "a", "s", "outer", "core", "necrosis")
-_OPTIONAL = ("case", "host", "seed", "prominence")
+_OPTIONAL = ("case", "host", "seed", "prominence", "mass_effect")
+_OTHER_WORDS_FOR_HOST = ("subject", "subject_id", "participant", "participant_id", "scan", "patient", "patient_id")
 
 
 @dataclass
 class ListedCase:
-    host: str
+    """`host`, `name` and `mass_effect` are empty where the table gives none. `lines` are those of its tumors."""
+
+    host: str = ""
+    name: str = ""
+    mass_effect: float | None = None
     tumors: list[Tumor] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
 
 
 def read_tumor_table(path: Path, seed: int) -> list[ListedCase]:
     """A case per row; rows with the same `case` are the foci of one. `seed` stands in for empty seeds."""
     cases: dict[str | int, ListedCase] = {}
     for index, (line, row) in enumerate(_rows(path)):
+        name = row.get("case", "")
         try:
-            if row.get("case", "").lower() in ("total", "sum"):
+            if name.lower() in ("total", "sum"):
                 raise TumorSynthError("This row holds totals, not a tumor; delete it.")
-            r, a, s, outer, core, necrosis = (_number(row, name) for name in _NEEDED)
-            own_seed = _seed(row["seed"]) if row.get("seed") else int(stream(seed, "row", index).integers(2**31))
-            prominence = _number(row, "prominence") if row.get("prominence") else 1.0
-            case = cases.setdefault(row.get("case") or index, ListedCase(row.get("host", "")))
-            if row.get("host", "") not in ("", case.host):
-                raise TumorSynthError(f"The case {row['case']} names two hosts.")
-            case.tumors.append(Tumor((r, a, s), (outer, core, necrosis), own_seed, prominence))
+            case = cases.setdefault(" ".join(name.casefold().split()) or index, ListedCase(name=name))
+            _add_row(case, row, int(stream(seed, "row", index).integers(2**31)))
+            case.lines.append(line)
         except TumorSynthError as error:
             raise TumorSynthError(f"{path}, line {line}: {error}") from error
     if not cases:
         raise TumorSynthError(f"{path} lists no tumors.")
+    # A spreadsheet saves a merged cell's text in its first row only, which looks the same as a cell left empty.
+    for attribute, column in (("name", "case"), ("host", "host"), ("mass_effect", "mass_effect")):
+        empty = [case for case in cases.values() if getattr(case, attribute) in ("", None)]
+        if 0 < len(empty) < len(cases):
+            raise TumorSynthError(
+                f"{path}, line {empty[0].lines[0]}: The {column} is empty here and not in other rows, as when cells "
+                "are merged; fill it in."
+            )
     return list(cases.values())
+
+
+def _add_row(case: ListedCase, row: dict[str, str], spare_seed: int) -> None:
+    r, a, s, outer, core, necrosis = (_number(row, name) for name in _NEEDED)
+    seed = _seed(row["seed"]) if row.get("seed") else spare_seed
+    prominence = _number(row, "prominence") if row.get("prominence") else 1.0
+    case.tumors.append(Tumor((r, a, s), (outer, core, necrosis), seed, prominence))
+    if host := row.get("host"):
+        if case.host.casefold() not in ("", host.casefold()):
+            raise TumorSynthError(f"The case {case.name} names two hosts.")
+        case.host = case.host or host
+    if row.get("mass_effect"):
+        strength = checked_factor("mass effect", _number(row, "mass_effect"), MAX_MASS_EFFECT)
+        if case.mass_effect not in (None, strength):
+            raise TumorSynthError(f"The case {case.name} has two mass effects, and its foci share one.")
+        case.mass_effect = strength
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -66,7 +93,10 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [re.sub(r"[ _]*\(?mm\)?$", "", cell.strip().lower()) for cell in cells]
+    names = [re.sub(r"[-\s]+", "_", re.sub(r"[ _]*[(\[]?mm[)\]]?$", "", cell.strip().lower())) for cell in cells]
+    if "host" not in names and (word := next((each for each in _OTHER_WORDS_FOR_HOST if each in names), None)):
+        names[names.index(word)] = "host"
+    return [{"masseffect": "mass_effect", "case_id": "case", "case_name": "case"}.get(name, name) for name in names]
 
 
 def _number(row: dict[str, str], name: str) -> float:

@@ -1,5 +1,8 @@
 """The tumor's regions, and the numbers that stand for them in each data set."""
 
+import re
+from dataclasses import dataclass
+
 import numpy as np
 
 from .errors import TumorSynthError
@@ -20,9 +23,35 @@ SCHEMES = {
     "brats2021": {1: NECROSIS, 2: EDEMA, 4: ENHANCING},
     "brats2023": {1: NECROSIS, 2: EDEMA, 3: ENHANCING},
     "brats2024": {1: NECROSIS, 2: EDEMA, 3: ENHANCING, 4: CAVITY},
+    "brats-ped": {1: ENHANCING, 2: NON_ENHANCING, 3: NECROSIS, 4: EDEMA},
     "msd": {1: EDEMA, 2: NECROSIS, 3: ENHANCING},
 }
 DEFAULT_SCHEME = "brats2023"
+OUTLINE = "outline"  # For input only: every marked voxel is tumor, and its regions are not known.
+INPUT_SCHEMES = (*SCHEMES, OUTLINE)
+
+_LABEL_WORDS = {
+    NON_ENHANCING: "non.?(contrast.?)?enh|^netc?$",
+    NECROSIS: "necro|cyst|^(ncr|cc)$",
+    EDEMA: "edema|flair|^(ed|snfh)$",
+    ENHANCING: "enhanc|^et$",
+    CAVITY: "cavity|^rc$",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMap(Volume):
+    """Labels in the project's own numbers, which need no scheme. `read_as` is the one that they were decoded from."""
+
+    read_as: str | None = None
+
+
+def label_named_by(text: str) -> int | None:
+    """The region that a segment's name stands for, as in "Peritumoral edema" or "ET"."""
+    named = [label for label, words in _LABEL_WORDS.items() if re.search(words, text.strip(), re.IGNORECASE)]
+    if NON_ENHANCING in named:  # As in BraTS's "necrotic and non-enhancing" and "non-enhancing FLAIR hyperintensity".
+        return next(label for label in (EDEMA, NECROSIS, NON_ENHANCING) if label in named)
+    return named[0] if len(named) == 1 else None
 
 
 def scheme_table(scheme: str) -> dict[int, int]:
@@ -31,21 +60,32 @@ def scheme_table(scheme: str) -> dict[int, int]:
     return SCHEMES[scheme]
 
 
-def decode_labels(volume: Volume, scheme: str | None) -> Volume:
-    """A label map in `scheme`, as uint8 in the project's own numbers. Without a name it must be BraTS 2023."""
-    scheme = scheme or DEFAULT_SCHEME
-    table = scheme_table(scheme)
+def decode_labels(volume: Volume, scheme: str | None, *, guessed: bool = False) -> LabelMap:
+    """A label map in `scheme`. Without a name it must be BraTS 2023.
+
+    guessed: the scheme comes from file names, which a plain mask of 0 and 1 may have too.
+    """
+    if isinstance(volume, LabelMap) and scheme != OUTLINE:
+        return volume
     marked = (volume.array != 0) & np.isfinite(volume.array)
     # A scaled NIfTI stores whole numbers only to within rounding.
     values, position = np.unique(volume.array[marked].astype(np.float32).round(2), return_inverse=True)
-    if unknown := [f"{value:g}" for value in values.tolist() if value and value not in table]:
+    used = [value for value in values.tolist() if value]
+    if len(used) == 1 and (scheme is None or (guessed and used == [1])):
+        raise TumorSynthError(
+            f"The label map holds only the value {used[0]:g}, which can be any region or the whole tumor; "
+            f"name its label scheme ({', '.join(INPUT_SCHEMES)})."
+        )
+    scheme = scheme or DEFAULT_SCHEME
+    table = {value: EDEMA for value in used if value.is_integer()} if scheme == OUTLINE else scheme_table(scheme)
+    if unknown := [f"{value:g}" for value in used if value not in table]:
         raise TumorSynthError(
             f"The label map holds {', '.join(unknown[:5])}, which the {scheme} scheme does not use; "
             f"name its label scheme ({', '.join(SCHEMES)})."
         )
     labels = np.zeros_like(volume.array, dtype=np.uint8)
     labels[marked] = np.array([table.get(value, 0) for value in values.tolist()], np.uint8)[position]
-    return Volume(labels, volume.affine)
+    return LabelMap(labels, volume.affine, scheme, path=volume.path)
 
 
 def encode_labels(volume: Volume, scheme: str) -> Volume:

@@ -4,7 +4,8 @@ import hashlib
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,11 +87,25 @@ RAS = Grid((1, 1, 1), np.eye(4))  # The grid whose indices are millimeters.
 
 
 @dataclass(frozen=True, eq=False)
+class SecondFrame:
+    """Of a NIfTI file that places its voxels twice, in two places. nibabel takes its sform, and ITK often its qform."""
+
+    sform_to_qform: np.ndarray
+    qform_code: int
+    sform_code: int
+
+
+@dataclass(frozen=True, eq=False)
 class Volume:
-    """An array indexed (i, j, k), and the affine from those indices to RAS millimeters."""
+    """An array indexed (i, j, k), and the affine from those indices to RAS millimeters.
+
+    path, second_frame: of the file that it was read from.
+    """
 
     array: np.ndarray
     affine: np.ndarray
+    path: Path | None = field(default=None, kw_only=True)
+    second_frame: SecondFrame | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         affine = np.array(self.affine, dtype=np.float64)

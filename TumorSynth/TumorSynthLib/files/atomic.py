@@ -10,6 +10,7 @@ from pathlib import Path
 from ..domain.errors import TumorSynthError
 
 PARTIAL_SUFFIX = ".partial"
+LOCK_NAME = ".lock"
 
 
 class WriteError(TumorSynthError):
@@ -18,8 +19,28 @@ class WriteError(TumorSynthError):
 
 def check_unused(folder: Path) -> None:
     """For output that fills a folder of its own."""
-    if folder.exists() and (not folder.is_dir() or any(p.suffix != PARTIAL_SUFFIX for p in folder.iterdir())):
+    found = folder.iterdir() if folder.is_dir() else [folder] * folder.exists()
+    if any(path.suffix != PARTIAL_SUFFIX and path.name != LOCK_NAME for path in found):
         raise TumorSynthError(f"{folder} exists and is not an empty folder; choose a new output folder.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other runs out of a folder. The system lifts the lock if this process dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / LOCK_NAME, timeout=0, thread_local=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise TumorSynthError(f"Another run is writing to {folder}; wait for it, or choose a new folder.") from error
+    except OSError as error:
+        raise WriteError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

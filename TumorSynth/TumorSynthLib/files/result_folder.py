@@ -8,33 +8,49 @@ from pathlib import Path
 from ..domain.contrasts import CONTRASTS
 from ..domain.errors import TumorSynthError
 from .atomic import scratch_folder
-from .tumor_record import RECORD_NAME
+from .checksums import content_checksum
+from .records import read_record
+from .tumor_record import RECORD_NAME, TumorRecord
 
-OUTPUT_NAMES = (
-    *(f"{name}.nii.gz" for name in (*CONTRASTS, "seg", "displacement")),
-    "preview.png",
-    RECORD_NAME,
-)
+FILE_NAMES = {
+    **{contrast: f"{contrast}.nii.gz" for contrast in CONTRASTS},
+    "labels": "seg.nii.gz",
+    "preview": "preview.png",
+    "displacement": "displacement.nii.gz",
+}
+_SAVING_SECONDS = 30
 
 
-def check_output(folder: Path, *, overwrite: bool, inputs: Collection[Path] = ()) -> list[Path]:
-    """The files of an earlier result that saving to `folder` would replace; an error if it may not."""
+def output_names(contrasts: Collection[str], displacement: bool) -> list[str]:
+    return [FILE_NAMES[role] for role in (*contrasts, "labels", "preview", *["displacement"] * displacement)]
+
+
+def check_output(folder: Path, names: Collection[str], *, overwrite: bool, inputs: Collection[Path] = ()) -> list[Path]:
+    """The files of an earlier result that saving `names` to `folder` would remove; an error if it may not.
+
+    Only files that the earlier record lists, and that nobody has changed since, are ever removed.
+    """
     if folder.exists() and not folder.is_dir():
         raise TumorSynthError(f"The output {folder} is a file, not a folder.")
-    existing = [folder / name for name in OUTPUT_NAMES if os.path.lexists(folder / name)]
-    if clash := [path for path in existing if path.resolve() in {source.resolve() for source in inputs}]:
+    ours, wanted = _earlier_files(folder), [folder / name for name in (*names, RECORD_NAME)]
+    sources = {source.resolve() for source in inputs}
+    if clash := [path for path in (*wanted, *ours) if path.resolve() in sources]:
         raise TumorSynthError(f"Saving would replace the input {clash[0]}; choose another output folder.")
-    if existing and not (folder / RECORD_NAME).exists():
-        raise TumorSynthError(f"{existing[0]} exists and is not TumorSynth's output; choose another output folder.")
-    if existing and not overwrite:
-        raise TumorSynthError(f"{existing[0]} exists; choose another output folder, or ask to overwrite it.")
-    return existing
+    if foreign := [path for path in wanted if os.path.lexists(path) and path not in ours]:
+        raise TumorSynthError(
+            f"{foreign[0]} exists and is not TumorSynth's output, or was changed since; choose another output folder."
+        )
+    if ours and not overwrite:
+        raise TumorSynthError(f"{ours[0]} exists; choose another output folder, or ask to overwrite it.")
+    return ours
 
 
 @contextmanager
-def staged_output(folder: Path, *, overwrite: bool, inputs: Collection[Path] = ()) -> Iterator[Path]:
+def staged_output(
+    folder: Path, names: Collection[str], *, overwrite: bool, inputs: Collection[Path] = ()
+) -> Iterator[Path]:
     """Yields an empty folder to write into. Its files move to `folder` only once all are written."""
-    earlier = check_output(folder, overwrite=overwrite, inputs=inputs)
+    earlier = check_output(folder, names, overwrite=overwrite, inputs=inputs)
     with scratch_folder(folder) as staged:
         yield staged
         # An earlier result's extra contrasts go too: they would not match the new labels.
@@ -42,3 +58,18 @@ def staged_output(folder: Path, *, overwrite: bool, inputs: Collection[Path] = (
             path.unlink()
         for path in staged.iterdir():
             path.replace(folder / path.name)
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    try:
+        record = read_record(folder / RECORD_NAME, TumorRecord)
+    except TumorSynthError:
+        return []
+    present = [path for name in FILE_NAMES.values() if (path := folder / name).is_file()]
+    if record.files is not None:
+        kept = [path for path in present if record.files.get(path.name) == content_checksum([path])]
+    else:  # A record of format 1 has no checksums. Its files were all written within moments of it.
+        listed = output_names([name for name in CONTRASTS if name in record.contrasts], displacement=True)
+        saved = (folder / RECORD_NAME).stat().st_mtime
+        kept = [path for path in present if path.name in listed and abs(path.stat().st_mtime - saved) < _SAVING_SECONDS]
+    return [*kept, folder / RECORD_NAME]

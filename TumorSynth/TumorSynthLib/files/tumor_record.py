@@ -22,6 +22,7 @@ class ModelIdentity:
 class LabelMapStyle:
     seed: int = 0
     prominence: float = 1.0
+    scheme: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,23 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class TumorRecord(Recipe, Versioned):
-    """`case`, `host`, `patient` and `seed` are of a data set."""
+    """`case`, `name`, `host`, `patient` and `seed` are of a data set.
 
-    format_version: int = 1
+    host_label_scheme: present if the host had a tumor of its own.
+    files: of a single result, the checksum of each file beside the record.
+    """
+
+    format_version: int = 2
     tumorsynth_version: str = __version__
     synthetic: bool = True
     contrasts: tuple[str, ...]
     estimated_contrasts: tuple[str, ...]
     volumes_ml: RegionVolumes
     label_scheme: str = DEFAULT_SCHEME
+    host_label_scheme: str | None = None
+    files: dict[str, str] | None = None
     case: str | None = None
+    name: str | None = None
     host: str | None = None
     patient: str | None = None
     seed: int | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import torch
@@ -10,10 +10,11 @@ import torch
 from ..compute.filters import blur
 from ..compute.resampling import resample, resample_volume
 from ..compute.tensors import to_array
-from ..domain.contrasts import CONTRASTS
+from ..domain.contrasts import CONTRAST_TITLES, CONTRASTS
 from ..domain.errors import TumorSynthError
 from ..domain.volume import Grid, Volume, bounding_box
 from .barriers import ground_map, is_open
+from .coverage import partial_coverage
 from .intensity import IntensityScale
 from .medium import Medium
 from .midline import Midline
@@ -22,6 +23,7 @@ from .scanner_sharpness import relative_spectrum, response_of
 from .tissue import WHITE_ABOVE, tissue_map
 
 BRAIN_RANGE_ML = (200, 3000)
+_LEAST_COVERED = 0.05
 _NATIVE_SPACING_MM = (0.85, 1.25)
 
 
@@ -31,6 +33,7 @@ class Anatomy:
 
     images: one channel for each of CONTRASTS; 0 outside the brain and for an absent contrast.
     healthy: the brain, less any tumor that the scan came with.
+    coverage: for each contrast that shows only part of the brain, a mask of that part.
     """
 
     grid: Grid
@@ -39,6 +42,7 @@ class Anatomy:
     brain: torch.Tensor
     healthy: torch.Tensor
     estimated: tuple[str, ...]
+    coverage: dict[str, torch.Tensor]
     _hemispheres: dict[bool, tuple[torch.Tensor, torch.Tensor]] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -60,15 +64,22 @@ class Anatomy:
         brain = resample_volume(brain_mask, grid) > 0.5
         healthy = brain if tumor_mask is None else brain & (resample_volume(tumor_mask, grid) < 0.01)
         # The outer millimeters mix with the background, which would pass for CSF.
-        inner = ((blur(brain.float(), 1) > 0.97) & healthy)[::2, ::2, ::2]
+        inner = (blur(brain.float(), 1) > 0.97) & healthy
         if not inner.any():
             raise TumorSynthError("The brain mask does not overlap the scan.")
-        images, scales = torch.zeros(len(CONTRASTS), *grid.shape), {}
+        images, scales, coverage = torch.zeros(len(CONTRASTS), *grid.shape), {}, {}
         for contrast, volume in volumes.items():
             image = resample_volume(volume, grid)
-            scales[contrast] = IntensityScale.fit(contrast, to_array(image[::2, ::2, ::2][inner]))
-            images[CONTRASTS.index(contrast)] = scales[contrast].normalize(image) * brain
-        return cls(grid, scales, images, brain, healthy, estimated)
+            measured, shown = inner, brain
+            if (covered := partial_coverage(volume, image, grid, inner)) is not None:
+                # The last voxels of a slab mix with the emptiness beyond.
+                coverage[contrast], measured = covered, inner & (blur(covered.float(), 2) > 0.9)
+                shown = brain & covered & (image != 0)
+                if measured.sum() < _LEAST_COVERED * inner.sum():
+                    raise TumorSynthError(f"The {CONTRAST_TITLES[contrast]} shows next to nothing of the brain.")
+            scales[contrast] = IntensityScale.fit(contrast, to_array(image[::2, ::2, ::2][measured[::2, ::2, ::2]]))
+            images[CONTRASTS.index(contrast)] = scales[contrast].normalize(image) * shown
+        return cls(grid, scales, images, brain, healthy, estimated, coverage)
 
     @cached_property
     def present(self) -> torch.Tensor:
@@ -76,11 +87,17 @@ class Anatomy:
         return torch.tensor([float(contrast in self.scales) for contrast in CONTRASTS])
 
     @cached_property
+    def covered(self) -> torch.Tensor:
+        """The brain, as far as every contrast shows it."""
+        return reduce(torch.logical_and, self.coverage.values(), self.brain)
+
+    @cached_property
     def grain(self) -> torch.Tensor:
         """See `grain_tile`. It is taken just above the brain's center, where white matter is thickest."""
-        center = torch.nonzero(self.brain[::4, ::4, ::4]).float().mean(0) * 4 + torch.tensor([0, 0, 12])
+        center = torch.nonzero(self.covered[::4, ::4, ::4]).float().mean(0) * 4 + torch.tensor([0, 0, 12])
         tile = self.grid.lattice((center - TILE / 2).round().tolist(), TILE)
-        images, tissue, healthy = (resample(x, self.grid, tile) for x in (self.images, self.tissue, self.healthy))
+        volumes = (self.images, self.tissue, self.healthy & self.covered)
+        images, tissue, healthy = (resample(volume, self.grid, tile) for volume in volumes)
         return grain_tile(images, healthy & (tissue > WHITE_ABOVE))
 
     @cached_property
@@ -91,16 +108,14 @@ class Anatomy:
     @cached_property
     def response(self) -> torch.Tensor:
         """See `response_of`."""
-        return response_of(relative_spectrum(self.images, self.healthy))
+        return response_of(relative_spectrum(self.images, self.healthy & self.covered))
 
     @cached_property
     def tissue(self) -> torch.Tensor:
         """See `tissue_map`."""
-        images = {
-            contrast: self.images[CONTRASTS.index(contrast)]
-            for contrast in self.scales
-            if contrast not in self.estimated
-        }
+        measured = [contrast for contrast in self.scales if contrast not in self.estimated]
+        whole = [contrast for contrast in measured if contrast not in self.coverage]
+        images = {contrast: self.images[CONTRASTS.index(contrast)] for contrast in whole or measured}
         return tissue_map(images, self.brain, self.healthy)
 
     @cached_property

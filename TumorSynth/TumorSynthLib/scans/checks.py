@@ -38,12 +38,14 @@ def check_aligned(anatomy: Anatomy, reference: str) -> None:
 
 def _inner_points(anatomy: Anatomy) -> np.ndarray:
     """A sample of voxels that stay in the brain under every shift."""
-    brain = to_array(anatomy.brain)
+    brain = to_array(anatomy.covered)
     points = 4 * np.argwhere(brain[::4, ::4, ::4])
     for shift in _SHIFT_VOXELS * np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]):
         points = points[brain[tuple((points + shift).T)]]
     if len(points) < 500:
-        raise TumorSynthError("The brain mask is too thin or too scattered to be a brain.")
+        raise TumorSynthError(
+            "The brain, as far as all contrasts show it, is too thin or too scattered; check the mask."
+        )
     return points
 
 

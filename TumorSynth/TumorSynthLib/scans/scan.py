@@ -10,15 +10,16 @@ import torch
 from scipy import ndimage
 
 from ..compute.devices import choose_device
-from ..compute.resampling import resample_volume
-from ..compute.tensors import CPU
-from ..domain.contrasts import CONTRASTS
+from ..compute.resampling import resample, resample_volume
+from ..compute.tensors import CPU, to_array
+from ..domain.contrasts import CONTRAST_TITLES, CONTRASTS
 from ..domain.errors import TumorSynthError
-from ..domain.labels import decode_labels
+from ..domain.labels import OUTLINE, decode_labels
 from ..domain.volume import Grid, Volume, check_size, fingerprint
 from .anatomy import Anatomy
-from .brain_mask import find_brain
+from .brain_mask import check_mask_fits, find_brain
 from .checks import check_aligned, check_brain_like
+from .contrast_checks import check_contrasts, check_not_ct
 
 FilePath = str | os.PathLike[str]
 
@@ -51,18 +52,29 @@ class Scan:
             check_size(volume.array.shape, volume.grid.spacing_mm)
         self.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
         self.estimated: tuple[str, ...] = ()
-        self.source_paths: tuple[Path, ...] = ()
+        self.source_paths = [each.path for each in (*volumes.values(), brain_mask, labels) if each and each.path]
         # The labels are written on the finest grid; T1 wins a tie.
         finest = min(self.volumes, key=lambda name: (round(volumes[name].grid.voxel_mm3, 3), name != "t1"))
         self.reference = volumes[finest]
         self.labels = None if labels is None else decode_labels(labels, label_scheme)
         self._tumor_mask = None if self.labels is None else _positive(self.labels)
-        self.brain_mask = (
-            find_brain(self.reference, choose_device(str(device))) if brain_mask is None else _positive(brain_mask)
-        )
+        if self.labels is not None and self.labels.read_as == OUTLINE:
+            raise TumorSynthError(
+                f"The {OUTLINE} scheme cannot tell the regions of a tumor that the scan already has; "
+                "give labels with its regions."
+            )
+        for contrast, volume in self.volumes.items():
+            check_not_ct(contrast, volume)
+        device = choose_device(str(device))
+        if brain_mask is None:
+            self.brain_mask = find_brain(self.volumes, finest, device)
+        else:
+            self.brain_mask = _positive(brain_mask)
+            check_mask_fits(self.brain_mask, self.volumes, finest, device)
         self.anatomy = self._measure()
         check_brain_like(self.anatomy)
         check_aligned(self.anatomy, finest)
+        check_contrasts(self.anatomy)
 
     @classmethod
     def load(
@@ -78,15 +90,15 @@ class Scan:
         device: str | torch.device = CPU,
     ) -> "Scan":
         """From NIfTI, MGZ, NRRD or MHA files, or DICOM folders."""
-        from ..files.volumes import read_volumes  # Slicer hands over arrays, and need not have the file readers.
+        # Slicer hands over arrays, and need not have the file readers.
+        from ..files.label_maps import read_label_map
+        from ..files.volumes import read_volumes
 
-        given = {"flair": flair, "t1": t1, "t1c": t1c, "t2": t2, "brain_mask": brain_mask, "labels": labels}
+        given = {"flair": flair, "t1": t1, "t1c": t1c, "t2": t2, "brain_mask": brain_mask}
         paths = {role: Path(path) for role, path in given.items() if path is not None}
         volumes = dict(zip(paths, read_volumes(paths.values()), strict=True))
-        mask, known = volumes.pop("brain_mask", None), volumes.pop("labels", None)
-        scan = cls(volumes, brain_mask=mask, labels=known, label_scheme=label_scheme, device=device)
-        scan.source_paths = tuple(path.resolve() for path in paths.values())
-        return scan
+        mask, known = volumes.pop("brain_mask", None), None if labels is None else read_label_map(labels, label_scheme)
+        return cls(volumes, brain_mask=mask, labels=known, device=device)
 
     def with_estimates(self, estimates: Mapping[str, Volume]) -> "Scan":
         """This scan with more contrasts. Tissues still come from the measured ones, so a seed keeps its shape."""
@@ -122,6 +134,16 @@ class Scan:
             raise TumorSynthError(f"The center {place} is outside the brain, whose middle is at RAS {middle}.")
         if self._tumor_mask is not None and resample_volume(self._tumor_mask, voxel) > 0.5:
             raise TumorSynthError(f"The center {place} is inside the tumor that the scan already has.")
+
+    def check_covered(self, labels: Volume) -> None:
+        """Refuses a tumor that one contrast would hardly show."""
+        for contrast, covered in self.anatomy.coverage.items():
+            shown = to_array(resample(covered.float(), self.anatomy.grid, labels.grid))[labels.array > 0].mean()
+            if shown < 0.5:
+                raise TumorSynthError(
+                    f"{1 - shown:.0%} of the tumor lies outside the field of view of the {CONTRAST_TITLES[contrast]}; "
+                    "move it, or leave that contrast out."
+                )
 
     def labels_on_reference(self) -> Volume:
         """A new label map on the reference grid, holding the scan's own labels if it has any."""

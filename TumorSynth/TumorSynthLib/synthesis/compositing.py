@@ -75,7 +75,9 @@ class Canvas:
                     # The host's noise that is too fine for `grid` carries on through the tumor.
                     unseen = scale.normalize(image) - resample(host[channel], grid, native)
                     paint = paint + soft_clip(unseen, float(anatomy.noise[channel]))
-                self._round(contrast, image.lerp_(scale.restore(paint), weight))
+                covered = anatomy.coverage.get(contrast)  # What a contrast does not show stays empty.
+                shown = weight if covered is None else weight * (resample(covered.to(weight), anatomy.grid, native) > 0)
+                self._round(contrast, image.lerp_(scale.restore(paint), shown))
             sheet.changed[box].logical_or_(weight > 0)
 
     def onto(self, contrast: str, copy: Volume) -> Volume:

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from ..compute.resampling import like
-from ..domain.contrasts import CONTRASTS
-from ..domain.labels import DEFAULT_SCHEME, encode_labels, nested_regions
+from ..domain.labels import DEFAULT_SCHEME, LabelMap, encode_labels, nested_regions
 from ..domain.volume import Volume, bounding_box
+from ..files.checksums import content_checksum
 from ..files.records import as_plain, write_record
-from ..files.result_folder import staged_output
+from ..files.result_folder import FILE_NAMES, output_names, staged_output
 from ..files.tumor_record import RECORD_NAME, Recipe, RegionVolumes, TumorRecord
 from ..methods.mass_effect import Displacement
 from ..scans.scan import Scan
@@ -33,8 +33,10 @@ class Result:
         labels: Volume,
         recipe: Recipe,
         displacement: Displacement | None,
+        painted_from: Path | None = None,
     ) -> None:
-        self.scan, self.volumes, self.labels = scan, volumes, labels
+        self.scan, self.volumes, self.labels = scan, volumes, LabelMap(labels.array, labels.affine)
+        self._painted_from = painted_from
         self._recipe, self._displacement = recipe, displacement
 
     @cached_property
@@ -46,6 +48,7 @@ class Result:
             **vars(self._recipe),
             contrasts=tuple(self.volumes),
             estimated_contrasts=self.scan.estimated,
+            host_label_scheme=(self.scan.labels.read_as or DEFAULT_SCHEME) if self.scan.labels else None,
             volumes_ml=RegionVolumes(*milliliters),
         )
 
@@ -67,9 +70,9 @@ class Result:
         return encode_labels(self.labels, label_scheme or DEFAULT_SCHEME).array
 
     def on_one_grid(self) -> "Result":
-        """With every contrast on the grid of the labels, as training needs them."""
-        volumes = {contrast: like(self.labels, volume) for contrast, volume in self.volumes.items()}
-        return Result(self.scan, volumes, self.labels, self._recipe, self._displacement)
+        """With every contrast on the grid of the labels, and 0 in place of NaN, as training needs them."""
+        volumes = {contrast: _finite(like(self.labels, volume)) for contrast, volume in self.volumes.items()}
+        return Result(self.scan, volumes, self.labels, self._recipe, self._displacement, self._painted_from)
 
     def save(
         self,
@@ -80,22 +83,37 @@ class Result:
         displacement: bool = False,
     ) -> None:
         """Writes <contrast>.nii.gz, seg.nii.gz, tumor.json, preview.png and, if asked, displacement.nii.gz."""
-        from ..files.volumes import write_volume
+        from ..files.nifti import write_volume
         from .preview import preview
 
-        with staged_output(Path(folder), overwrite=overwrite, inputs=self.scan.source_paths) as staged:
-            names = {contrast: f"{contrast}.nii.gz" for contrast in CONTRASTS} | {"labels": "seg.nii.gz"}
-            self.write_files({role: staged / name for role, name in names.items()}, label_scheme)
-            write_record(staged / RECORD_NAME, replace(self.record, label_scheme=label_scheme))
-            preview(self.volumes, self.labels, self.scan.anatomy).save(staged / "preview.png", compress_level=1)
+        names = output_names(self.volumes, displacement)
+        inputs = [*self.scan.source_paths, *filter(None, [self._painted_from])]
+        with staged_output(Path(folder), names, overwrite=overwrite, inputs=inputs) as staged:
+            paths = {role: staged / name for role, name in FILE_NAMES.items()}
+            self.write_files(paths, label_scheme)
+            preview(self.volumes, self.labels, self.scan.anatomy).save(paths["preview"], compress_level=1)
             if displacement:
-                write_volume(self.displacement(), staged / "displacement.nii.gz")
+                write_volume(self.displacement(), paths["displacement"], frame=self.scan.reference.second_frame)
+            files = {name: content_checksum([staged / name]) for name in names}
+            write_record(staged / RECORD_NAME, replace(self.record, label_scheme=label_scheme, files=files))
 
     def write_files(self, paths: dict[str, Path], label_scheme: str) -> None:
         """Each contrast, and "labels", to its path. Compression frees the interpreter, so they go in parallel."""
-        from ..files.volumes import ESTIMATED_NOTE, SYNTHETIC_NOTE, write_volume
+        from ..files.nifti import ESTIMATED_NOTE, SYNTHETIC_NOTE, labels_note, write_volume
 
         volumes = self.volumes | {"labels": encode_labels(self.labels, label_scheme)}
-        notes = [ESTIMATED_NOTE if role in self.scan.estimated else SYNTHETIC_NOTE for role in volumes]
+        notes = dict.fromkeys(self.scan.estimated, ESTIMATED_NOTE) | {"labels": labels_note(label_scheme)}
+
+        def write(role: str) -> None:
+            on_reference = volumes[role].grid.matches(self.labels.grid)
+            source = self.scan.reference if on_reference else self.scan.volumes[role]
+            write_volume(volumes[role], paths[role], notes.get(role, SYNTHETIC_NOTE), source.second_frame)
+
         with ThreadPoolExecutor(min(len(volumes), os.cpu_count() or 1)) as pool:
-            list(pool.map(write_volume, volumes.values(), [paths[role] for role in volumes], notes))
+            list(pool.map(write, volumes))
+
+
+def _finite(volume: Volume) -> Volume:
+    if volume.array.dtype.kind != "f" or np.isfinite(volume.array).all():
+        return volume
+    return Volume(np.nan_to_num(volume.array, nan=0, posinf=0, neginf=0), volume.affine)

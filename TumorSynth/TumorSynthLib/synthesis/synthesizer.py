@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial, reduce
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ import torch
 from ..compute.devices import choose_device, fast_dtype, is_out_of_memory
 from ..compute.ranking import regrid_labels, trimmed
 from ..compute.resampling import indices_in, resample, resample_volume
-from ..compute.tensors import CPU, fetched, to_array, to_tensor
+from ..compute.tensors import CPU, fetched, to_tensor
 from ..domain.errors import TumorSynthError
 from ..domain.labels import decode_labels, labels_of, nested_regions
 from ..domain.tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, Tumor, checked_factor, checked_seed
@@ -28,6 +29,7 @@ from ..models.catalog import DEFAULT_MODEL, shipped_models
 from ..models.model_file import Model, NotFiniteError
 from ..scans.scan import Scan
 from .compositing import Canvas
+from .drawn_labels import paintable
 from .growth import earlier_stages
 from .missing_contrasts import with_all_contrasts
 from .result import Result
@@ -37,7 +39,6 @@ T = TypeVar("T")
 _CLASSES: dict[str, type[Method]] = {"volumetric": Volumetric, "paper": Paper}
 MAX_TUMORS = 32
 MAX_GROWTH_STEPS = 50
-_MOST_OUTSIDE = 0.25
 
 
 @dataclass(frozen=True)
@@ -104,17 +105,20 @@ class Synthesizer:
     ) -> Result:
         """The scan with a tumor painted into the user's own label map, cut to the brain."""
         seed, prominence = checked_seed(seed), checked_factor("prominence", prominence, MAX_PROMINENCE)
-        if not isinstance(labels, Volume):
-            from ..files.volumes import read_volume
+        if isinstance(labels, Volume):
+            given = decode_labels(labels, label_scheme)
+        else:
+            from ..files.label_maps import read_label_map
 
-            labels = read_volume(labels)
-        focus = _Focus(_paintable(scan, decode_labels(labels, label_scheme)), seed, prominence)
+            given = read_label_map(labels, label_scheme)
+        focus = _Focus(paintable(scan, given, seed), seed, prominence)
         medium = scan.anatomy.medium
         source = resample_volume(Volume(focus.labels.array > 0, focus.labels.affine), medium.grid)
         strength = self._strength(mass_effect)
         displacement = displace(medium, [source], strength)
-        recipe = Recipe(model=self.model.identity, label_map=LabelMapStyle(seed, prominence), mass_effect=strength)
-        return self._run(lambda method: _render(method, scan, [focus], displacement, recipe))
+        style = LabelMapStyle(seed, prominence, given.read_as)
+        recipe = Recipe(model=self.model.identity, label_map=style, mass_effect=strength)
+        return self._run(lambda method: _render(method, scan, [focus], displacement, recipe, given.path))
 
     def outline(self, scan: Scan, tumor: Tumor, *, mass_effect: float = 1.0, one_slice: bool = False) -> Volume:
         """A quick approximation of a tumor's labels, on a small grid of its own, for following a drag."""
@@ -186,9 +190,16 @@ def _shaped(method: Method, scan: Scan, tumor: Tumor, displacement: Displacement
 
 
 def _render(
-    method: Method, scan: Scan, foci: list[_Focus], displacement: Displacement | None, recipe: Recipe
+    method: Method,
+    scan: Scan,
+    foci: list[_Focus],
+    displacement: Displacement | None,
+    recipe: Recipe,
+    painted_from: Path | None = None,
 ) -> Result:
     method.check(scan)
+    for focus in foci:
+        scan.check_covered(focus.labels)
     device, boxes = method.device, [method.box(scan, focus.labels.grid) for focus in foci]
     # Copying whole volumes frees the interpreter, so it goes on beside the work on the boxes.
     with ThreadPoolExecutor(len(scan.volumes)) as pool:
@@ -211,7 +222,7 @@ def _render(
             canvas.paste(painting, host, grid, Volume(placed.array > 0, placed.affine))
         volumes = dict(zip(scan.volumes, pool.map(canvas.onto, scan.volumes, copies), strict=True))
     ran_on = replace(recipe, device=device.type, precision=str(method.dtype).removeprefix("torch."))
-    return Result(scan, volumes, labels, ran_on, displacement)
+    return Result(scan, volumes, labels, ran_on, displacement, painted_from)
 
 
 @lru_cache(maxsize=2)
@@ -246,16 +257,3 @@ def _on_reference(scan: Scan, labels: Volume) -> Volume:
     if not placed.any():
         raise TumorSynthError("The tumor is smaller than a voxel of this scan; make it larger.")
     return Volume(placed, grid.affine)
-
-
-def _paintable(scan: Scan, labels: Volume) -> Volume:
-    if labels.array.ndim != 3 or not nested_regions(labels.array)[0].any():
-        raise TumorSynthError("The label map marks no tumor.")
-    labels = trimmed(labels).canonical()
-    regions = nested_regions(labels.array)
-    inside = regions & to_array(scan.changeable_on(labels.grid))
-    if (outside := 1 - inside[0].sum() / regions[0].sum()) > _MOST_OUTSIDE:
-        raise TumorSynthError(
-            f"{outside:.0%} of the label map lies outside the healthy brain; check that it is aligned with the scan."
-        )
-    return trimmed(Volume(labels_of(inside), labels.affine))

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import slicer
 
-from TumorSynthLib.domain.contrasts import CONTRASTS, contrast_named_by
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.names import contrast_named_by
 
 from ..nodes.lookup import nodesOfClass
 from . import records

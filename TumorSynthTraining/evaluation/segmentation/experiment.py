@@ -15,7 +15,7 @@ import torch
 from tqdm import tqdm
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.cohorts.discovery import ScanFiles
+from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.files.atomic import atomic
 from TumorSynthLib.files.records import check_resumable, write_record
 from TumorSynthLib.models.model_file import Model

@@ -82,7 +82,7 @@ class Paper(Method):
             place = middle + rng.uniform(-_CENTER_REACH_MM, _CENTER_REACH_MM, 2) / anatomy.grid.spacing_mm[:2]
             index = (*place.round().astype(int), rng.choice(central_slices(anatomy.grid)))
             radii = np.sort(rng.uniform(0, _LARGEST_RADIUS_MM, 3))[::-1].round(1)
-            if radii[0] >= MIN_RADIUS_MM and anatomy.free[index]:
+            if radii[0] >= MIN_RADIUS_MM and anatomy.free[index] and anatomy.covered[index]:
                 tumor = Tumor(tuple(anatomy.grid.to_ras(index).round(2)), tuple(radii))
                 grid, circles = self._circles(scan, tumor, one_slice=True)
                 whole = self._binary(scan, tumor, grid, circles)

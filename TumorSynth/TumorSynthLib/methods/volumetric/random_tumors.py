@@ -7,6 +7,7 @@ import torch
 
 from ...compute.filters import blur
 from ...compute.randomness import stream
+from ...compute.resampling import resample
 from ...compute.tensors import to_array
 from ...domain.errors import TumorSynthError
 from ...domain.tumor import Tumor
@@ -75,6 +76,8 @@ def _nearest_with_room(
     anatomy: Anatomy, wanted_ras: np.ndarray, radius_mm: float, others: list[Tumor], least_room: float
 ) -> np.ndarray | None:
     coarse, solid = anatomy.medium.grid, anatomy.open_share(wanted_ras)
+    if anatomy.coverage:
+        solid = solid * resample(anatomy.covered.float(), anatomy.grid, coarse)
     room = blur(solid, 0.5 * radius_mm / 4) * (solid > 0.95)
     points = coarse.to_ras(np.argwhere(to_array((room > least_room * room.max()) & (room > 0.3))))
     for other in others:

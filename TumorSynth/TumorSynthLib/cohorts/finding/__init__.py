@@ -1,0 +1,1 @@
+"""Finds scans by the names of files and folders."""
