@@ -24,13 +24,14 @@ from TumorSynthLib.dataset import training_item, written_scheme
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.files.atomic import check_unused
 from TumorSynthLib.files.tumor_record import Recipe
-from TumorSynthLib.methods.paper.slices import GaussianScale, slice_by_slice, slice_grid
+from TumorSynthLib.methods.paper.slices import SIZE, GaussianScale, slice_by_slice, slice_grid
 from TumorSynthLib.models.model_file import Model
 
 from .data.prepare_case import labels_on
 from .data.semantic import class_count, deformed, from_unit_range, one_hot_classes, semantic_map
 
 _DEFORMATION_VOXELS = 4
+_COARSEST_PIXELS = 32
 
 
 class Augmenter:
@@ -49,13 +50,16 @@ class Augmenter:
         """On the scan's finest grid and its own intensity scales. Without `rng` the tumor keeps its shape."""
         if scan.labels is None or len(scan.volumes) < len(CONTRASTS):
             raise TumorSynthError("Augmenting needs four contrasts and a label map.")
-        anatomy, grid = scan.anatomy, slice_grid(scan.anatomy.grid, 0, scan.anatomy.grid.shape[2])
+        anatomy, setup = scan.anatomy, self.model.manifest.networks[self.model.method]
+        grid = slice_grid(anatomy.grid, 0, anatomy.grid.shape[2])
+        if setup.crop < SIZE:  # A network that learned from crops takes any size, and the background can go.
+            more = -np.array(anatomy.grid.shape) % (_COARSEST_PIXELS, _COARSEST_PIXELS, 1)
+            grid = anatomy.grid.lattice(-(more // 2), anatomy.grid.shape + more)
         labels = labels_on(scan.labels, anatomy.grid)
         labels = (labels if rng is None else deformed(labels, _DEFORMATION_VOXELS, rng)) * anatomy.brain
-        departures = self.model.manifest.networks[self.model.method].departures
-        semantic = semantic_map(labels, anatomy.brain, anatomy.tissue if "tissues" in departures else None)
+        semantic = semantic_map(labels, anatomy.brain, anatomy.tissue if "tissues" in setup.departures else None)
         drawn = slice_by_slice(
-            lambda some: self._network(one_hot_classes(some[:, 0], class_count(departures)))[:, :4],
+            lambda some: self._network(one_hot_classes(some[:, 0], class_count(setup.departures)))[:, :4],
             resample(semantic, anatomy.grid, grid).to(self.device)[None],
         )
         images = GaussianScale.of(anatomy).restore(from_unit_range(resample(drawn, grid, anatomy.grid))).cpu()

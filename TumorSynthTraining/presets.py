@@ -12,7 +12,11 @@ PRESETS = {
     **dict.fromkeys(("inpaint", "cbgan", "pix2pix"), Setup(width=64)),
 }
 ABLATIONS = {"inpaint": ("pixel", "content", "adversarial"), "cbgan": ("boundary", "coarse-to-fine")}
-DEPARTURES: dict[str, tuple[str, ...]] = {"inpaint": ("texture",), "cbgan": ("tissues",), "pix2pix": ("tissues",)}
+DEPARTURES: dict[str, tuple[str, ...]] = {
+    "inpaint": ("texture",),
+    "cbgan": ("tissues", "pixel"),
+    "pix2pix": ("tissues",),
+}
 CROPS = dict.fromkeys(("binary", "grade", "inpaint"), (96, 128, 256)) | {"cbgan": (128, 256), "pix2pix": (256,)}
 VGG_16 = "timm/vgg16.tv_in1k"
 

@@ -23,6 +23,10 @@ def manifest(folder):
     return list(csv.DictReader((folder / "manifest.csv").read_text().splitlines()))
 
 
+def key(folder):
+    return list(csv.DictReader(folder.with_name(f"{folder.name}-key.csv").read_text().splitlines()))
+
+
 def command(hosts, out, *more):
     return ["batch", str(hosts), "--out", str(out), "--count", str(COUNT), *more]
 
@@ -43,11 +47,12 @@ def finished(hosts, tmp_path_factory):
     return out
 
 
-def test_the_brats_layout_reads_back_and_names_each_host_as_text(finished):
+def test_the_brats_layout_reads_back_and_its_key_names_each_host_as_text(finished):
     cases = find_scans(finished)
     assert [(case.contrasts, case.scheme) for case in cases] == [(["t1"], "brats2023")] * COUNT
     rows = manifest(finished)
-    assert [row["host"] for row in rows] == ["'=1+1", "b"] * 3
+    assert [row["host"] for row in rows] == ["host-0001", "host-0002"] * 3
+    assert [row["host_name"] for row in key(finished)] == ["'=1+1", "b"]
     assert len({row["whole_ml"] for row in rows}) == COUNT
     assert np.count_nonzero(cases[0].read("labels").array) * 8 / 1000 == pytest.approx(float(rows[0]["whole_ml"]))
     assert (finished / "contact-sheet.png").exists()
@@ -130,7 +135,8 @@ def test_a_table_sets_each_cases_host_and_foci(hosts, tmp_path):
     (tmp_path / "t.csv").write_text("case,host,r,a,s,outer,core,necrosis\nx,b,-25,10,20,10,5,0\nx,,25,10,20,10,0,0\n")
     assert main(["batch", str(hosts), "--out", str(tmp_path / "out"), "--tumors", str(tmp_path / "t.csv")]) == 0
     (row,) = manifest(tmp_path / "out")
-    assert (row["host"], row["foci"], float(row["whole_ml"])) == ("b", "2", pytest.approx(8.38, rel=0.01))
+    assert (row["host"], row["foci"], float(row["whole_ml"])) == ("host-0002", "2", pytest.approx(8.38, rel=0.01))
+    assert row["name"] == "x"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,6 +11,7 @@ import SimpleITK as sitk
 from folders import contents
 from PIL import Image
 
+from TumorSynthLib import Scan, TumorSynthError
 from TumorSynthLib.cli import main
 from TumorSynthLib.files.volumes import read_volume
 from TumorSynthLib.models.catalog import shipped_models
@@ -106,6 +108,28 @@ def test_an_input_is_never_replaced_even_when_asked_to_overwrite(small_t1, tmp_p
     assert run("add", "--t1", tmp_path / "t1.nii.gz", "--out", tmp_path, "--overwrite", *CIRCLES, "--seed", 1) == 1
     assert "replace the input" in capsys.readouterr().err
     assert contents(tmp_path) == before
+
+
+def test_overwriting_spares_every_file_that_is_not_ours_or_was_changed(small_t1, tmp_path, capsys):
+    command = ["add", "--t1", small_t1, "--out", tmp_path, "--overwrite", *CIRCLES]
+    assert run(*command) == 0
+    shutil.copy(small_t1, tmp_path / "flair.nii.gz")
+    assert run(*command, "--seed", 1) == 0
+    assert (tmp_path / "flair.nii.gz").read_bytes() == small_t1.read_bytes()
+    assert run(*command, "--fill-missing") == 1
+    shutil.copy(small_t1, tmp_path / "seg.nii.gz")
+    before = contents(tmp_path)
+    assert run(*command) == 1 and contents(tmp_path) == before
+    assert [
+        "flair.nii.gz exists" in line or "seg.nii.gz exists" in line for line in capsys.readouterr().err.splitlines()
+    ] == [True] * 2
+
+
+def test_python_never_replaces_the_label_map_that_it_painted(synthesizer, small_t1, tmp_path):
+    assert run("add", "--t1", small_t1, "--out", tmp_path, *CIRCLES) == 0
+    for labels in (tmp_path / "seg.nii.gz", read_volume(tmp_path / "seg.nii.gz")):
+        with pytest.raises(TumorSynthError, match="replace the input"):
+            synthesizer.paint(Scan.load(t1=small_t1), labels).save(tmp_path, overwrite=True)
 
 
 @pytest.fixture(scope="module")

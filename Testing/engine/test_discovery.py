@@ -3,6 +3,7 @@ import json
 import nibabel
 import numpy as np
 import pytest
+from folders import tree
 
 from TumorSynthLib import TumorSynthError
 from TumorSynthLib.cohorts.discovery import find_scans
@@ -12,13 +13,6 @@ BRATS_2015 = [
     f"pat1/VSD.Brain.XX.O.{n}.{i}/VSD.Brain.XX.O.{n}.{i}.mha"
     for i, n in enumerate(["MR_Flair", "MR_T1", "MR_T1c", "MR_T2", "OT"])
 ]
-
-
-def tree(root, names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-    return root
 
 
 @pytest.mark.parametrize(
@@ -41,7 +35,9 @@ def test_each_layout_gives_one_scan_and_its_scheme(tmp_path, names, name, scheme
 
 
 def test_a_scheme_that_names_do_not_tell_is_never_guessed(tmp_path):
-    (scan,) = find_scans(tree(tmp_path, ["c/t1.nii", "c/seg.nii"]))
+    tree(tmp_path, ["c/t1.nii"])
+    nibabel.Nifti1Image(np.ones((2, 2, 2), np.uint8), np.eye(4)).to_filename(tmp_path / "c/seg.nii")
+    (scan,) = find_scans(tmp_path)
     with pytest.raises(TumorSynthError, match="do not tell its label scheme"):
         scan.load()
 
@@ -85,4 +81,6 @@ def test_nnunet_regions_tell_the_scheme(tmp_path):
 
 def test_every_healthy_scan_is_found(data):
     folders = sorted(path.name for path in (data / "healthy").iterdir() if path.is_dir())
-    assert [scan.name.split("/")[0] for scan in find_scans(data / "healthy")] == folders
+    scans = find_scans(data / "healthy")
+    assert [scan.name.split("/")[0] for scan in scans] == folders
+    assert [scan.read_labels(None) for scan in scans] == [None] * len(folders)

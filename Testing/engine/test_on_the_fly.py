@@ -1,7 +1,11 @@
+import shutil
+
 import monai
 import pytest
 import torch
 
+from TumorSynthLib import TumorSynthError
+from TumorSynthLib.compute.randomness import fresh_stream
 from TumorSynthLib.dataset import TumorDataset
 from TumorSynthLib.monai_transform import RandTumord
 
@@ -47,3 +51,45 @@ def test_the_transform_keeps_geometry_and_input_and_merges_labels(small_t1):
     assert torch.equal(twice["label"][old], once["label"][old])
     assert twice["label"][~old].any()
     assert not RandTumord("image", contrasts=["t1"], prob=0)(loaded)["label"].any()
+
+
+def test_hosts_with_other_contrasts_are_refused_as_channels(small_t1, tmp_path):
+    for name in ("a_t1", "b_t2"):
+        shutil.copy(small_t1, tmp_path / f"{name}.nii.gz")
+    with pytest.raises(TumorSynthError, match="same contrasts"):
+        TumorDataset(tmp_path)
+    assert len(TumorDataset(tmp_path, exclude=["*_t2*"])) == 1
+
+
+def test_both_give_labels_in_the_named_scheme(small_t1):
+    for options in ({"label_scheme": "brats2021"}, {"label_scheme": "msd", "out_label_scheme": "brats2021"}):
+        torch.manual_seed(1)
+        made = (
+            TumorDataset(small_t1.parent, **options)[0],
+            RandTumord("image", contrasts=["t1"], **options)(LOAD({"image": small_t1})),
+        )
+        assert [item["label"].unique().tolist() for item in made] == [[0, 1, 2, 4]] * 2
+    skipping = RandTumord("image", contrasts=["t1"], label_scheme="brats2021", out_label_scheme="brats2023", prob=0)
+    assert torch.equal(skipping(made[1])["label"], made[1]["label"].clamp_max(3))
+
+
+def test_composes_seed_repeats_the_transform_and_so_does_torchs_until_then(small_t1):
+    loaded = LOAD({"image": small_t1})
+
+    def label(seed):
+        pipeline = monai.transforms.Compose([RandTumord("image", contrasts=["t1"], mass_effect=0)])
+        seed(pipeline)
+        return pipeline(loaded)["label"]
+
+    for seed in (lambda _: torch.manual_seed(0), lambda pipeline: pipeline.set_random_state(5)):
+        assert torch.equal(label(seed), label(seed))
+
+
+def draw_after_the_same_seed(rank, folder):
+    torch.manual_seed(0)
+    (folder / str(fresh_stream().integers(2**62))).touch()
+
+
+def test_ranks_that_mp_spawn_starts_draw_other_seeds(tmp_path):
+    torch.multiprocessing.spawn(draw_after_the_same_seed, (tmp_path,), nprocs=2)
+    assert len(list(tmp_path.iterdir())) == 2

@@ -1,6 +1,7 @@
 """What release 0.3.0 wrote opens, repeats and resumes."""
 
 import json
+import os
 import shutil
 import zipfile
 
@@ -82,3 +83,13 @@ def test_a_model_from_before_the_release_is_refused_with_the_way_out(release, tm
     for model in (release.models / "volumetric-0.2.tsmodel", tmp_path / "a"):
         with pytest.raises(TumorSynthError, match=r"install 0\.3\.0"):
             Synthesizer(model)
+
+
+def test_a_result_can_be_overwritten_but_for_a_file_that_was_edited_later(written, small_t1, tmp_path):
+    def overwrite(name, edited):
+        shutil.copytree(written / "volumetric", tmp_path / name)
+        for path in (tmp_path / name).glob(edited):
+            os.utime(path, (0, path.stat().st_mtime + 600))
+        return run("add", "--t1", small_t1, *CIRCLES, "--out", tmp_path / name, "--overwrite")
+
+    assert (overwrite("a", "none"), overwrite("b", "seg.nii.gz")) == (0, 1)

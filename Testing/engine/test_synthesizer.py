@@ -32,9 +32,16 @@ def test_overlapping_tumors_merge_with_the_inner_regions_on_top(synthesizer, tem
     assert np.array_equal(nested_regions(merged.labels.array), alone[0] | alone[1])
 
 
-def test_a_bright_tumor_widens_a_uint8_scan_instead_of_clipping(synthesizer, template):
-    eight_bit = synthesizer.add(Scan({"flair": template}), replace(LEFT, prominence=2), mass_effect=0)
-    floating = Scan({"flair": Volume(template.array.astype(np.float32), template.affine)})
+@pytest.fixture(scope="module")
+def flair(four_contrasts):
+    """In eight bits, all of which it uses."""
+    volume = four_contrasts.volumes["flair"]
+    return Volume(np.ceil(volume.array * (255 / volume.array.max())).astype(np.uint8), volume.affine)
+
+
+def test_a_bright_tumor_widens_a_uint8_scan_instead_of_clipping(synthesizer, flair):
+    eight_bit = synthesizer.add(Scan({"flair": flair}), replace(LEFT, prominence=2), mass_effect=0)
+    floating = Scan({"flair": Volume(flair.array.astype(np.float32), flair.affine)})
     exact = synthesizer.add(floating, replace(LEFT, prominence=2), mass_effect=0).volumes["flair"].array
     assert exact.max() > 255
     assert np.abs(eight_bit.volumes["flair"].array - exact).max() <= 0.5
@@ -52,10 +59,10 @@ def test_a_z_scored_scan_gets_the_same_tumor(synthesizer, template, result, back
     assert np.abs(other.volumes["t1"].array * 40 + 170 - result.volumes["t1"].array)[inside].mean() < 2
 
 
-def test_contrasts_on_different_grids_come_back_each_on_its_own(synthesizer, template):
+def test_contrasts_on_different_grids_come_back_each_on_its_own(synthesizer, template, flair):
     turn = np.array([[0.995, -0.1, 0, 0], [0.1, 0.995, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     slab = Volume(np.zeros((220, 260, 38)), turn @ template.grid.lattice(0, 1, [0.9, 0.9, 5]).affine)
-    thick = Volume(resample_volume(template, slab.grid).numpy(), slab.affine)
+    thick = Volume(resample_volume(flair, slab.grid).numpy(), slab.affine)
     result = synthesizer.add(Scan({"t1": template, "flair": thick}), LEFT, mass_effect=0)
     assert result.labels.grid.matches(template.grid)
     assert result.volumes["flair"].grid.matches(thick.grid)
@@ -65,8 +72,8 @@ def test_contrasts_on_different_grids_come_back_each_on_its_own(synthesizer, tem
     assert result.on_one_grid().volumes["flair"].grid.matches(template.grid)
 
 
-def test_prominence_scales_how_far_the_tumor_stands_out(synthesizer, template):
-    scan = Scan({"flair": template})
+def test_prominence_scales_how_far_the_tumor_stands_out(synthesizer, flair):
+    scan = Scan({"flair": flair})
     results = [synthesizer.add(scan, replace(LEFT, prominence=p), mass_effect=0) for p in (0.5, 1, 1.5)]
     levels = [np.median(each.volumes["flair"].array[each.labels.array == EDEMA]) for each in results]
     assert levels[0] < levels[1] < levels[2]

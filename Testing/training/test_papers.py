@@ -191,7 +191,8 @@ def test_augment_turns_labeled_cases_into_new_ones(run, method, cache, patients,
     assert new.contrasts == old.contrasts and labels.grid.matches(before.grid)
     assert 0.2 < ((labels.array > 0) & (before.array > 0)).sum() / (before.array > 0).sum() < 0.98
     assert not new.read("t1").array[old.read("t1").array == 0].any()
-    assert json.loads(next((tmp_path / "new").glob("*/tumor.json")).read_text())["patient"] == old.patient
+    patient = json.loads(next((tmp_path / "new").glob("*/tumor.json")).read_text())["patient"]
+    assert f"{patient},{old.name},{old.patient}" in (tmp_path / "new-key.csv").read_text()
     with pytest.raises(TumorSynthError, match="augment"):
         Synthesizer(model)
     if method == "cbgan":

@@ -25,10 +25,9 @@ from ..networks.paper import BLOCKS, PRINTED_BLOCKS, InpaintDiscriminator, Inpai
 from ..presets import TaskSetup
 from .task import AdversarialTask, Batch, PublishedTask
 
-_PUBLISHED_WIDTH = 64
 _CONTENT_WEIGHT = 0.1  # The authors divide this loss by the brain's area, and the pixel loss by the tumor's.
 _ADVERSARIAL_WEIGHT = 0.1
-_TEXTURE_WEIGHT = 4.0
+_TEXTURE_WEIGHT = 75
 
 
 def circles_of(regions: np.ndarray) -> torch.Tensor:
@@ -41,10 +40,6 @@ class _PaperTask(PublishedTask):
     batch_size = 1
     validation_batches = 48
     learning_rate = 1e-4
-
-    def rate(self) -> float:
-        """A narrower network needs larger steps to move its output as far."""
-        return self.learning_rate * _PUBLISHED_WIDTH / max(self.setup.width, 8)
 
 
 class _MaskTask(_PaperTask):
@@ -173,7 +168,7 @@ def _texture_distance(tumor: torch.Tensor, fake: torch.Tensor, real: torch.Tenso
     """How much the spread of each VGG feature inside the tumor differs, wherever in it the detail lies."""
     inside = 1 - F.max_pool2d(1 - F.adaptive_avg_pool2d(tumor.float(), fake.shape[-1]), 3, 1, 1)
     weight = (inside / (inside.sum((2, 3), keepdim=True) + 20)).repeat_interleave(len(CONTRASTS), 0)
-    return (_spreads(fake.float(), weight) - _spreads(real.float(), weight)).abs().mean() * 30
+    return (_spreads(fake.float(), weight) - _spreads(real.float(), weight)).abs().mean()
 
 
 def _spreads(features: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:

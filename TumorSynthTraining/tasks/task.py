@@ -21,6 +21,8 @@ from ..presets import TaskSetup
 
 Batch = dict[str, torch.Tensor]
 
+_PUBLISHED_WIDTH = 64
+
 
 class Learner:
     """A network with its optimizer, in mixed precision, and shared among processes under torchrun."""
@@ -166,6 +168,10 @@ class PublishedTask(Task):
     average_decay = 0.0
     anneals = False
     exported = LAST
+
+    def rate(self) -> float:
+        """A narrower network needs larger steps to move its output as far."""
+        return self.learning_rate * _PUBLISHED_WIDTH / max(self.setup.width, 8)
 
 
 def some_contrasts(present: list[float], rng: np.random.Generator, keep_all: float) -> torch.Tensor:

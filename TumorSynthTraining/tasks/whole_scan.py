@@ -19,8 +19,10 @@ from ..networks.pix2pix import Pix2PixGenerator
 from ..presets import TaskSetup
 from .task import AdversarialTask, Batch, PublishedTask
 
-_BOUNDARY_WEIGHT = _PERCEPTUAL_WEIGHT = 10  # Lambda 1 and 2 of Mok and Chung's equation 4.
-_PIXEL_WEIGHT = 100
+# Lambda 1 and 2 of Mok and Chung's equation 4. With the same weight as the other, the boundary is never learned.
+_BOUNDARY_WEIGHT, _PERCEPTUAL_WEIGHT = 300, 10
+_PIXEL_WEIGHT = 100  # pix2pix's.
+_DEPARTING_PIXEL_WEIGHT = 500  # Its gradient is then a little larger than those of the published losses together.
 
 
 class _WholeScanTask(PublishedTask, AdversarialTask):
@@ -106,8 +108,8 @@ class CBGANTask(_WholeScanTask):
             tumor = batch["given"][:, 1:5].sum(1, keepdim=True)
             boundary = F.max_pool2d(tumor, 3, 1, 1) + F.max_pool2d(-tumor, 3, 1, 1)
             losses["boundary"] = _BOUNDARY_WEIGHT * F.mse_loss(result[:, 4:5], boundary)  # Equation 2.
-        if not network.training:
-            losses["pixel"] = F.l1_loss(result[:, :4], batch["target"])
+        if "pixel" in self.setup.departures or not network.training:
+            losses["pixel"] = _DEPARTING_PIXEL_WEIGHT * F.l1_loss(result[:, :4], batch["target"])
         return losses, result
 
     def evidence(self, batch: Batch, result: torch.Tensor) -> Batch:

@@ -46,7 +46,7 @@ def read_itk(path: Path) -> Volume:
         if not all(re.search(field, text, re.MULTILINE) for field in _ORIENTATION_FIELDS[header.GetImageIO()]):
             raise TumorSynthError("its header gives no orientation.")
     elif len(files) == 1 and array.shape[2] > 1:
-        array, affine = _frames_in_order(files[0], array, affine)
+        array, affine = _frames_in_order(files[0], array)
     return Volume(array, _LPS_TO_RAS @ affine)
 
 
@@ -88,21 +88,28 @@ def _read_slices(files: list[str]) -> Any:
     return image
 
 
-def _frames_in_order(path: str, array: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """ITK stacks the frames of one file as they are stored, wherever they lie."""
+def _frames_in_order(path: str, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With their LPS affine. ITK stacks the frames of one file as they are stored, and can then lose their spacing."""
     import pydicom
 
+    header = pydicom.dcmread(path, stop_before_pixels=True)
     try:
-        frames = pydicom.dcmread(path, stop_before_pixels=True).PerFrameFunctionalGroupsSequence
+        frames = header.PerFrameFunctionalGroupsSequence
         positions = np.array([frame.PlanePositionSequence[0].ImagePositionPatient for frame in frames], float)
-    except AttributeError as error:
-        raise TumorSynthError("its header gives no orientation (its frames have no positions).") from error
-    normal = affine[:3, 2] / np.linalg.norm(affine[:3, 2])
+        common = header.get("SharedFunctionalGroupsSequence", [frames[0]])[0]
+        plane, size = (
+            (common if name in common else frames[0])[name][0]
+            for name in ("PlaneOrientationSequence", "PixelMeasuresSequence")
+        )
+        axes = np.array(plane.ImageOrientationPatient, float).reshape(2, 3)
+    except (AttributeError, LookupError) as error:
+        raise TumorSynthError("its header gives no orientation for its frames.") from error
+    normal, affine = np.cross(*axes), np.eye(4)
     order = np.argsort(positions @ normal)
-    positions = positions[order]
-    spacing = float((positions[-1] - positions[0]) @ normal) / (len(order) - 1)
-    _check_even(positions, positions[0] + np.outer(np.arange(len(order)), spacing * normal), spacing)
-    affine[:3, 2], affine[:3, 3] = spacing * normal, positions[0]
+    first, last = positions[order[[0, -1]]]
+    spacing = float((last - first) @ normal) / (len(order) - 1)
+    _check_even(positions[order], first + np.outer(np.arange(len(order)), spacing * normal), spacing)
+    affine[:3] = np.column_stack([axes.T * np.array(size.PixelSpacing, float)[::-1], spacing * normal, first])
     return array[:, :, order], affine
 
 

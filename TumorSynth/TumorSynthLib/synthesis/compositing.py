@@ -75,9 +75,7 @@ class Canvas:
                     # The host's noise that is too fine for `grid` carries on through the tumor.
                     unseen = scale.normalize(image) - resample(host[channel], grid, native)
                     paint = paint + soft_clip(unseen, float(anatomy.noise[channel]))
-                covered = anatomy.coverage.get(contrast)  # What a contrast does not show stays empty.
-                shown = weight if covered is None else weight * (resample(covered.to(weight), anatomy.grid, native) > 0)
-                self._round(contrast, image.lerp_(scale.restore(paint), shown))
+                self._round(contrast, image.lerp_(scale.restore(paint), weight))
             sheet.changed[box].logical_or_(weight > 0)
 
     def onto(self, contrast: str, copy: Volume) -> Volume:
@@ -85,6 +83,9 @@ class Canvas:
         for sheet in self._sheets:
             if contrast in sheet.contrasts:
                 image = sheet.images[sheet.contrasts.index(contrast)]
+                if (covered := self._scan.anatomy.coverage.get(contrast)) is not None:  # The rest stays empty.
+                    shown = resample(covered.to(image), self._scan.anatomy.grid, sheet.grid) > 0
+                    image = image.where(shown, fetched(copy.canonical().array[sheet.box], self._device))
                 if copy.array.dtype.kind != "f":
                     copy = _widened(copy, float(image.max()))
                 store(copy.canonical().array[sheet.box], image, sheet.changed)
