@@ -31,4 +31,7 @@ def test_the_examples_run(run, patients, cache, others, small_t1, tmp_path, monk
         for words in map(shlex.split, code.splitlines()):
             smaller = [option for word in words[3:5] for option in SMALLER.get(word, [])]
             assert (main(words[1:]) if words[0] == "tumorsynth" else run(*words[3:], *smaller)) == 0, words
-    assert all(Path(path).exists() for path in ("case/seg.nii.gz", "segmentation/report.md", "more/Augmented-00000"))
+    assert all(
+        Path(path).exists()
+        for path in ("case/seg.nii.gz", "segmentation/report.md", "more/Augmented-00000", "slices/other-hosts.png")
+    )
