@@ -87,9 +87,10 @@ def test_another_persons_labels_are_never_a_scans_own(tmp_path, folder):
 
 
 def test_in_a_flat_folder_each_scan_gets_its_own_labels(tmp_path):
-    assert found(tmp_path, ["a1_t1.nii", "a1_gd_t1.nii", "a10_t1.nii", "a10_seg.nii"]) == {
+    assert found(tmp_path, ["a1_t1.nii", "a1_gd_t1.nii", "a10_t1.nii", "a10_seg.nii", "b_seg.nii"]) == {
         "a1": {"t1": "a1_t1.nii", "t1c": "a1_gd_t1.nii"},
         "a10": {"t1": "a10_t1.nii", "labels": "a10_seg.nii"},
+        "b": {"labels": "b_seg.nii"},
     }
 
 

@@ -84,7 +84,7 @@ def test_conventional_augmentation_moves_the_labels_with_the_image(out):
     ("more", "cause"),
     [
         (["--steps", 7], "other settings (steps)"),
-        (["--arms", "cbgan"], "--model cbgan=FILE"),
+        (["--arms", "cbgan-single"], "--model cbgan-single=FILE"),
         (["--arms", "paper-pixel", "--model", "paper-pixel=paper"], "without adversarial and content"),
         (["--model", f"own={shipped_models()['volumetric']}"], "--train-share"),
     ],

@@ -10,6 +10,7 @@ from TumorSynthLib import Scan, TumorSynthError, Volume
 from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.labels import LabelMap
 from TumorSynthLib.domain.volume import Grid
 
 from ..data.cache import Case
@@ -40,7 +41,7 @@ class Patient:
         brain = mirror.healthy_twice(anatomy.brain)
         return cls(
             {contrast: Volume(image.numpy(), grid.affine) for contrast, image in real.items()},
-            Volume((labels * (brain & anatomy.brain)).numpy(), grid.affine),
+            LabelMap((labels * (brain & anatomy.brain)).numpy(), grid.affine),
             mirrored_host(real, anatomy.brain, mirror, grid),
         )
 

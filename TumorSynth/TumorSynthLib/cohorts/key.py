@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..domain.errors import TumorSynthError
-from ..files.atomic import atomic
+from ..files.atomic import WriteError, atomic
 from .overview import table_text
 from .scan_files import ScanFiles
 
@@ -37,5 +37,10 @@ class Key:
             )
 
     def write(self) -> None:
-        with atomic(self.path) as staged:
-            staged.write_bytes(self._content)
+        try:
+            with atomic(self.path) as staged:
+                staged.write_bytes(self._content)
+        except WriteError as error:
+            raise WriteError(
+                f"{error} The set's key goes there, so choose an output folder within a writable one."
+            ) from error

@@ -19,6 +19,7 @@ class Plan:
     ) -> None:
         self.hosts, self.aliases, self.table, self.listed = hosts, aliases, table, listed
         self._named = _named_hosts(hosts, table, listed)
+        self._scans: dict[str, HostRecord] = {}
 
     def host(self, index: int) -> ScanFiles:
         named = self.listed[index].host if self.listed else ""
@@ -33,18 +34,20 @@ class Plan:
         ]
 
     def scans(self, count: int) -> dict[str, HostRecord]:
-        """Of the hosts of the first `count` cases."""
-        used = {host.name: host for host in map(self.host, range(len(self.listed) or min(count, len(self.hosts))))}
-        return {
-            self.aliases[name].host: HostRecord(self.aliases[name].patient, h.checksum()) for name, h in used.items()
-        }
+        """Of the hosts of the first `count` cases. Each one's files are read once."""
+        for host in map(self.host, range(len(self.listed) or min(count, len(self.hosts)))):
+            if (alias := self.aliases[host.name]).host not in self._scans:
+                self._scans[alias.host] = HostRecord(alias.patient, host.checksum())
+        return dict(self._scans)
 
     def difference(self, record: BatchRecord, earlier: BatchRecord, finished: Iterable[int]) -> str | None:
         """What would have made one of the `finished` cases otherwise, if anything."""
         if earlier.scans is not None and earlier.label_scheme != record.label_scheme:
             return "settings (label_scheme)"
-        if earlier.hosts != record.hosts or bool(earlier.tumors) != bool(record.tumors):
-            return "settings (hosts)" if earlier.hosts != record.hosts else "settings (tumors)"
+        if earlier.hosts != record.hosts:
+            return "settings (hosts)"
+        if bool(earlier.tumors) != bool(record.tumors):
+            return "settings (tumors)"
         for index in finished:
             if record.tumors and index >= len(record.tumors):
                 return "tumors: the table is shorter than the set"

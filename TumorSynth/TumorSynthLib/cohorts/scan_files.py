@@ -1,6 +1,5 @@
 """One scan's files, as they were found."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import numpy as np
 from ..domain.contrasts import CONTRASTS
 from ..domain.errors import TumorSynthError
 from ..domain.labels import SCHEMES, LabelMap
+from ..domain.names import marks_a_lesion
 from ..domain.volume import Volume
 from ..files.checksums import content_checksum
 from ..files.label_maps import read_label_map, tells_its_scheme
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _LARGEST_TUMOR_ML = 550  # The ball of the largest outer radius, and far less than any brain.
 _MOST_TUMOR_VALUES = 8
-_MARKS_A_LESION = "tumou?r|lesion|roi|seg|label|mask|rtstruct"
 
 
 @dataclass
@@ -99,7 +98,7 @@ def _could_be_tumor_labels(path: Path) -> bool:
     try:
         image = read_image(path)
     except TumorSynthError:
-        return path.is_dir() or bool(re.search(_MARKS_A_LESION, path.name, re.IGNORECASE))
+        return path.is_dir() or marks_a_lesion(path.name)
     marked = (np.isfinite(image.array) & (image.array != 0)).reshape(*image.grid.shape, -1).any(3)
     small = 0 < np.count_nonzero(marked) * image.grid.voxel_mm3 / 1000 < _LARGEST_TUMOR_ML
     return bool(small and len(np.unique(image.array[marked])) <= _MOST_TUMOR_VALUES)

@@ -64,6 +64,11 @@ def role_of(name: str) -> Named | None:
     return None
 
 
+def marks_a_lesion(name: str) -> bool:
+    """Whether any part of a name hints at something drawn on a scan."""
+    return bool(re.search("tumou?r|lesion|roi|seg|label|mask|rtstruct|rtss", name, re.IGNORECASE))
+
+
 def _words(text: str) -> list[tuple[str, int]]:
     """In lower case, each with its place."""
     found = [(match[0].lower().replace(" ", ""), match.start()) for match in re.finditer(_WORD, text, re.IGNORECASE)]

@@ -9,7 +9,7 @@ from slicer.util import arrayFromVTKMatrix
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from TumorSynthLib import TumorSynthError, Volume
-from TumorSynthLib.domain.labels import EDEMA, ENHANCING, LABEL_NAMES, NECROSIS
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING, LABEL_NAMES, NECROSIS, LabelMap
 from TumorSynthLib.domain.volume import bounding_box
 
 from ..translation import tr as _
@@ -75,7 +75,7 @@ def segmentationStamp(node: slicer.vtkMRMLSegmentationNode) -> Hashable:
     return node.GetID(), edits, nodeToWorld(node).tobytes()
 
 
-def readLabels(node: slicer.vtkMRMLSegmentationNode) -> Volume:
+def readLabels(node: slicer.vtkMRMLSegmentationNode) -> LabelMap:
     """Segments count by name, never by number: label schemes give the same numbers different meanings."""
     byName = {LABEL_NAMES[label].casefold(): label for label in NESTED_LABELS}
     labels = {}
@@ -86,7 +86,8 @@ def readLabels(node: slicer.vtkMRMLSegmentationNode) -> Volume:
             raise TumorSynthError(message.format(segment=segment.GetName(), name=node.GetName(), names=names))
         labels[segmentId] = byName[segment.GetName().casefold()]
     # Where segments overlap the inner region wins.
-    return _merge(node, dict(sorted(labels.items(), key=lambda item: NESTED_LABELS.index(item[1]))))
+    merged = _merge(node, dict(sorted(labels.items(), key=lambda item: NESTED_LABELS.index(item[1]))))
+    return LabelMap(merged.array, merged.affine)
 
 
 def readMask(node: slicer.vtkMRMLSegmentationNode) -> Volume:

@@ -9,7 +9,6 @@ import slicer
 
 import TumorSynthLib
 from TumorSynthLib import Tumor, TumorSynthError, Volume
-from TumorSynthLib.domain.labels import DEFAULT_SCHEME
 from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, MethodTraits, tumor_models
 
 from ..nodes.segmentations import readLabels, readMask, segmentationStamp
@@ -144,14 +143,7 @@ class Synthesis:
             if drawn is None:
                 return synthesizer.add(scan, list(request.tumors), **_options(synthesizer, request))
             seed, prominence = settings.drawingSeed, settings.drawingProminence
-            return synthesizer.paint(
-                scan,
-                drawn,
-                seed=seed,
-                prominence=prominence,
-                mass_effect=request.massEffect,
-                label_scheme=DEFAULT_SCHEME,
-            )
+            return synthesizer.paint(scan, drawn, seed=seed, prominence=prominence, mass_effect=request.massEffect)
 
         result = yield Step(_("Painting the tumor"), make)
         self._results = {request: result}

@@ -10,6 +10,7 @@ import torch
 from TumorSynthLib import Scan, Synthesizer, Volume
 from TumorSynthLib.compute.randomness import stream
 from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.labels import LabelMap
 from TumorSynthLib.methods.fade import opacity
 from TumorSynthLib.models.catalog import METHODS
 
@@ -74,8 +75,8 @@ def _paste(order: Order, host: Scan, rng: np.random.Generator) -> None:
 def _patient_of(case: Case) -> Scan:
     grid = case.grid("images")
     volumes = {contrast: Volume(image.numpy(), grid.affine) for contrast, image in _signal(case, "brain").items()}
-    brain, labels = (Volume(case.crop(name, grid).numpy(), grid.affine) for name in ("brain", "labels"))
-    return Scan(volumes, brain_mask=brain, labels=labels)
+    brain, labels = (case.crop(name, grid).numpy() for name in ("brain", "labels"))
+    return Scan(volumes, brain_mask=Volume(brain, grid.affine), labels=LabelMap(labels, grid.affine))
 
 
 def _host_of(case: Case) -> Scan:

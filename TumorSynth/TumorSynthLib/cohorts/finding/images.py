@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...domain.names import contrast_named_by, role_of
+from ...domain.names import contrast_named_by, marks_a_lesion, role_of
 from ...files.itk import read_header
 from ...files.volumes import IMAGE_SUFFIXES
 
@@ -41,7 +41,7 @@ def images_under(root: Path, skipped: dict[Path, str]) -> Iterator[Image]:
         files = sorted(name for name in files if name[0] != ".")
         for name in files:
             if _SUFFIX.search(name) and not name.lower().endswith(".img"):  # That is read through its .hdr.
-                is_other = re.search(_OTHER_IMAGE, name, re.IGNORECASE) and not re.search("mask|roi", name.lower())
+                is_other = re.search(_OTHER_IMAGE, name, re.IGNORECASE) and not marks_a_lesion(name)
                 yield Image(folder / name, _SUFFIX.sub("", name), not is_other)
         yield from _dicom_in(folder, [name for name in files if _may_be_dicom(name)])
 
@@ -69,7 +69,7 @@ def _dicom_in(folder: Path, names: list[str]) -> Iterator[Image]:
     if role_of(folder.name):
         yield Image(folder, folder.name, False)
     elif modality != "MR" or not tags:
-        yield Image(folder, "", modality == "SEG" or bool(re.search("seg|rtstruct|rtss|roi", folder.name.lower())))
+        yield Image(folder, "", modality == "SEG" or marks_a_lesion(folder.name))
     else:
         agent = " gd" if tags.get("0018|0010", "").lower() not in ("", "no", "none") else ""
         texts = (tags.get("0008|103e", ""), tags.get("0018|1030", ""), folder.name)

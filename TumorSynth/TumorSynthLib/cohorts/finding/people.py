@@ -20,7 +20,7 @@ def patient_of(parts: Sequence[str]) -> str:
     """
     for part in parts:
         if subject := re.match(r"sub-.+?(?=_[a-z]+-|$)", part):
-            return subject[0]
+            return without_visit(subject[0])
         if known := re.search(_IN_DATA_SETS, part):
             return next(filter(None, known.groups()))
     return "/".join(without_visit(part) for part in parts if part and not re.fullmatch(_NO_PERSON, part, re.IGNORECASE))

@@ -88,7 +88,9 @@ class Sorter:
             scan.paths.setdefault(named.role, []).append(path)
         if owners:
             return
-        if named.role == "labels" and not doubted:
+        # In a flat folder of many people, labels under a name of their own are those of one more.
+        of_another = named.prefix and not by_user and len({scan.patient for scan in beside}) > 1
+        if named.role == "labels" and (of_another or not doubted):
             name = self._name(folder, named.prefix)
             alone = self._labels_alone.setdefault(name, ScanFiles(name, patient_of(name.split("/")) or name))
             alone.paths.setdefault("labels", []).append(path)
