@@ -10,6 +10,10 @@ from hypothesis import settings
 
 from TumorSynthLib.demo import demo_scan_path
 
+# Two files run at once, and threads that wait for a busy core cost more than they gain.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

@@ -220,7 +220,7 @@ def main():
     on_gpu = synthesizer.device.type == "cuda"
     if on_gpu and "tests" in args.only:
         tests = Path(__file__).parents[1] / "engine/test_cuda.py"
-        subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", tests], check=True)
+        subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", "-n0", tests], check=True)
     hardware = (
         torch.cuda.get_device_name() if on_gpu else f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}"
     )

@@ -120,8 +120,8 @@ def test_a_host_that_a_table_leaves_open_is_refused(make):
 
 
 def test_a_case_in_two_spellings_is_one(tmp_path):
-    (tmp_path / "t.csv").write_text(f"case,{COLUMNS}\nfirst,{LEFT}\nFirst ,{RIGHT}\n")
-    assert [(case.name, len(case.tumors)) for case in read_tumor_table(tmp_path / "t.csv", 0)] == [("first", 2)]
+    (tmp_path / "t.csv").write_text(f"case,{COLUMNS}\nzo\u00eb,{LEFT}\nZoe\u0308 ,{RIGHT}\n", "utf-8")
+    assert [(case.name, len(case.tumors)) for case in read_tumor_table(tmp_path / "t.csv", 0)] == [("zo\u00eb", 2)]
 
 
 @pytest.mark.parametrize(("cells", "column"), [(",", "case"), ("y,", "host")])

@@ -10,6 +10,7 @@ from TumorSynthLib.cli import main
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS
 from TumorSynthLib.files.volumes import read_volume
+from TumorSynthTraining.evaluation.slice_measures import circularity
 
 TUMOR = Tumor((-28, 10, 22), (18, 12, 7))
 
@@ -32,6 +33,25 @@ def test_every_slice_of_the_spheres_gets_a_tumor_that_looks_like_one(result):
     assert t1c[labels == ENHANCING].mean() > 1.2 * t1c[labels == NECROSIS].mean()
 
 
+def test_other_inner_circles_change_only_the_grades_and_none_give_none(paper, four_contrasts):
+    first, second, bare = (
+        paper.add(four_contrasts, Tumor(TUMOR.center, (22, *inner)), one_slice=True).labels.array
+        for inner in ((12, 6), (18, 13), (0, 0))
+    )
+    assert np.array_equal(first > 0, second > 0) and np.array_equal(bare, EDEMA * (first > 0))
+    assert (second == NECROSIS).sum() > 2 * (first == NECROSIS).sum()
+    assert circularity(first.any(2)) < 0.88
+
+
+def test_a_tumor_wider_than_the_networks_crop_is_painted_all_over(paper, four_contrasts):
+    labels = np.zeros_like(four_contrasts.reference.array)
+    labels[64:80, 55:175, 95:97] = EDEMA
+    result = paper.paint(four_contrasts, Volume(labels, four_contrasts.reference.affine), label_scheme="brats2023")
+    along = result.volumes["flair"].array[66:78, 58:172, 95].mean(0)
+    assert along.min() > 1.1 * np.median(four_contrasts.volumes["flair"].array[labels > 0])
+    assert np.abs(np.diff(along)).max() < 0.15 * along.mean()
+
+
 def test_nothing_outside_the_labels_changes_and_no_tissue_moves(result):
     outside = result.labels.array == 0
     assert all(
@@ -40,11 +60,16 @@ def test_nothing_outside_the_labels_changes_and_no_tissue_moves(result):
     assert result.record.mass_effect == 0 and not result.displacement().array.any()
 
 
-def test_one_slice_is_the_same_slice_whatever_the_seed_or_the_axis_order(paper, four_contrasts, result):
+def test_one_slice_is_the_same_slice_whatever_the_axis_order_and_a_seed_changes_its_texture(
+    paper, four_contrasts, result
+):
     swap = [2, 1, 0, 3]
     turned = Scan({name: Volume(v.array.T, v.affine[:, swap]) for name, v in four_contrasts.volumes.items()})
     one = paper.add(four_contrasts, TUMOR, one_slice=True)
-    other = paper.add(turned, Tumor(TUMOR.center, TUMOR.radii, seed=9), one_slice=True)
+    other = paper.add(turned, TUMOR, one_slice=True)
+    reseeded = paper.add(four_contrasts, Tumor(TUMOR.center, TUMOR.radii, seed=9), one_slice=True)
+    assert np.array_equal(one.labels.array, reseeded.labels.array)
+    assert not np.array_equal(one.volumes["t2"].array, reseeded.volumes["t2"].array)
     (index,) = np.flatnonzero(one.labels.array.any((0, 1)))
     assert (one.labels.array[..., index] != result.labels.array[..., index]).sum() < 10
     assert np.array_equal(one.volumes["t1c"].array, other.volumes["t1c"].array.T)

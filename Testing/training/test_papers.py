@@ -15,12 +15,14 @@ from TumorSynthLib import Synthesizer, TumorSynthError
 from TumorSynthLib.cohorts.discovery import find_scans
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.methods.paper.method import grades
+from TumorSynthLib.methods.paper.slices import windows_over
 from TumorSynthLib.models.model_file import Model
-from TumorSynthTraining.augment import AugmentedDataset
+from TumorSynthTraining.augment import AugmentedDataset, Augmenter
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.axial import images_at, masks_at, random_slice
 from TumorSynthTraining.data.cache import open_split
 from TumorSynthTraining.data.semantic import class_count, deformed, semantic_map
+from TumorSynthTraining.evaluation.slice_measures import circularity
 from TumorSynthTraining.methods import TASKS
 from TumorSynthTraining.networks.cbgan import CoarseToFineGenerator, FourDiscriminators
 from TumorSynthTraining.networks.content import ContentFeatures
@@ -150,6 +152,34 @@ def test_circles_keep_each_grades_area_and_the_centroid(seed):
     assert np.array_equal(grades(torch.from_numpy(regions))[0], np.array([0, 1, 0.5, 0.75])[labels])
 
 
+@given(st.integers(0, 1000), st.sampled_from([96, 128, 256]))
+def test_windows_cover_any_tumor(seed, side):
+    rng, tumor = np.random.default_rng(seed), torch.zeros(256, 256, dtype=torch.bool)
+    for (i, j), (height, width) in zip(rng.integers(0, 200, (3, 2)), rng.integers(1, 56, (3, 2)), strict=True):
+        tumor[i : i + height, j : j + width] = True
+    windows = windows_over(tumor, side)
+    assert all(tumor[window].shape == (side, side) for window in windows) and (side < 256 or len(windows) == 1)
+    for window in windows:
+        tumor[window] = False
+    assert not tumor.any()
+
+
+def test_circularity_is_1_for_a_disk_and_noise_along_its_edge_earns_little():
+    distance = np.linalg.norm(np.indices((80, 80)) - 40, axis=0)
+    noisy = distance + np.random.default_rng(0).normal(0, 0.7, distance.shape) < 25
+    bar = np.pad(np.ones((10, 60), bool), 5)
+    assert [circularity(mask) for mask in (distance < 25, noisy, bar)] == pytest.approx([1, 1, 0.41], abs=0.07)
+
+
+def test_the_shipped_cbgan_draws_ventricles_and_a_tumor_where_its_source_has_them(patients):
+    scan = find_scans(patients)[0].load()
+    drawn = Augmenter("cbgan", "cpu")(scan, None)
+    inside, labels = scan.volumes["t1"].array > 0, drawn.labels.array
+    for name in ("t1", "t2"):
+        assert np.corrcoef(drawn.volumes[name].array[inside], scan.volumes[name].array[inside])[0, 1] > 0.7
+    assert drawn.volumes["t1c"].array[labels == 3].mean() > 1.2 * drawn.volumes["t1c"].array[labels == 2].mean()
+
+
 def test_a_training_slice_is_on_the_papers_scale(cache):
     case, index = random_slice(open_split(cache, "train"), np.random.default_rng(0), tumor_only=True)
     labels, brain = masks_at(case, index)
@@ -171,6 +201,7 @@ def test_a_deformation_changes_the_shape_and_roughly_keeps_the_size(seed, depth)
 
 def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache, vgg, tmp_path, capsys):
     train = ["train", cache, "--method", "paper", "--out", tmp_path / "run", "--content-weights", vgg, *TINY]
+    train += ["--crop", 96, "--with", "texture"]
     assert run(*train, "--without", "adversarial") == 0
     assert list(load_checkpoint(tmp_path / "run/inpaint/last.ckpt").learners) == ["inpaint"]
     assert (run(*train), run(*train, "--without", "boundary"), run(*train, "--network", "fill")) == (1, 1, 1)

@@ -27,7 +27,8 @@ from .task import AdversarialTask, Batch, PublishedTask
 
 _CONTENT_WEIGHT = 0.1  # The authors divide this loss by the brain's area, and the pixel loss by the tumor's.
 _ADVERSARIAL_WEIGHT = 0.1
-_TEXTURE_WEIGHT = 75
+# Regular ripples match a texture's spreads as well as noise does, so with that loss the discriminator counts more.
+_TEXTURE_WEIGHT, _ADVERSARIAL_WEIGHT_WITH_TEXTURE = 75, 0.5
 
 
 def circles_of(regions: np.ndarray) -> torch.Tensor:
@@ -154,9 +155,8 @@ class InpaintTask(_PaperTask, AdversarialTask):
         return (F.softplus(-real) + F.softplus(fake)).mean()
 
     def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
-        return {
-            "adversarial": _ADVERSARIAL_WEIGHT * F.softplus(-self.mixed(discriminator)(evidence["fake"]).float()).mean()
-        }
+        weight = _ADVERSARIAL_WEIGHT_WITH_TEXTURE if "texture" in self.setup.departures else _ADVERSARIAL_WEIGHT
+        return {"adversarial": weight * F.softplus(-self.mixed(discriminator)(evidence["fake"]).float()).mean()}
 
 
 def _within(images: torch.Tensor, window: torch.Tensor) -> torch.Tensor:

@@ -19,8 +19,8 @@ from ..networks.pix2pix import Pix2PixGenerator
 from ..presets import TaskSetup
 from .task import AdversarialTask, Batch, PublishedTask
 
-# Lambda 1 and 2 of Mok and Chung's equation 4. With the same weight as the other, the boundary is never learned.
-_BOUNDARY_WEIGHT, _PERCEPTUAL_WEIGHT = 300, 10
+# Lambda 1 and 2 of Mok and Chung's equation 4. The boundary is a few pixels in a hundred, and needs the larger.
+_BOUNDARY_WEIGHT, _PERCEPTUAL_WEIGHT = 5000, 10
 _PIXEL_WEIGHT = 100  # pix2pix's.
 _DEPARTING_PIXEL_WEIGHT = 500  # Its gradient is then a little larger than those of the published losses together.
 

@@ -8,7 +8,7 @@ from ..domain.errors import TumorSynthError
 from .batch_record import BatchRecord, CaseRecord, HostRecord
 from .key import Alias
 from .scan_files import ScanFiles
-from .tumor_table import ListedCase
+from .tumor_table import ListedCase, folded
 
 
 class Plan:
@@ -71,11 +71,11 @@ def _named_hosts(hosts: list[ScanFiles], table: Path | None, listed: list[Listed
     exact, loose = {host.name: host for host in hosts}, defaultdict(list)
     for host in hosts:
         path = PurePosixPath(host.name)
-        for name in {each.casefold() for each in (host.name, host.patient, *path.parts, *map(str, path.parents))}:
+        for name in {folded(each) for each in (host.name, host.patient, *path.parts, *map(str, path.parents))}:
             loose[name].append(host)
     named = {}
     for case in (case for case in listed if case.host):
-        found = [exact[case.host]] if case.host in exact else loose[case.host.replace("\\", "/").strip("/").casefold()]
+        found = [exact[case.host]] if case.host in exact else loose[folded(case.host.replace("\\", "/").strip("/"))]
         if len(found) != 1:
             names = " or ".join(host.name for host in (found or hosts)[:2])
             problem = f"can be {names}; give one of these" if found else f"is not among the scans, named like {names}"

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +36,7 @@ def read_tumor_table(path: Path, seed: int) -> list[ListedCase]:
         try:
             if name.lower() in ("total", "sum"):
                 raise TumorSynthError("This row holds totals, not a tumor; delete it.")
-            case = cases.setdefault(" ".join(name.casefold().split()) or index, ListedCase(name=name))
+            case = cases.setdefault(folded(name) or index, ListedCase(name=name))
             _add_row(case, row, int(stream(seed, "row", index).integers(2**31)))
             case.lines.append(line)
         except TumorSynthError as error:
@@ -53,13 +54,18 @@ def read_tumor_table(path: Path, seed: int) -> list[ListedCase]:
     return list(cases.values())
 
 
+def folded(name: str) -> str:
+    """The same however it was typed: in any case, spacing or Unicode form, or with a period after it."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
 def _add_row(case: ListedCase, row: dict[str, str], spare_seed: int) -> None:
     r, a, s, outer, core, necrosis = (_number(row, name) for name in _NEEDED)
     seed = _seed(row["seed"]) if row.get("seed") else spare_seed
     prominence = _number(row, "prominence") if row.get("prominence") else 1.0
     case.tumors.append(Tumor((r, a, s), (outer, core, necrosis), seed, prominence))
     if host := row.get("host"):
-        if case.host.casefold() not in ("", host.casefold()):
+        if folded(case.host) not in ("", folded(host)):
             raise TumorSynthError(f"The case {case.name} names two hosts.")
         case.host = case.host or host
     if row.get("mass_effect"):

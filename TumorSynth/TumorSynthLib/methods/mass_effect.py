@@ -17,7 +17,7 @@ from ..domain.tumor import ball_radius_mm
 from ..domain.volume import RAS, Grid, Volume, bounding_box
 from ..scans.medium import CELL, Medium
 
-_STEPS = 5  # In which the flow is followed. A step then moves tissue by under a cell.
+_STEPS = 5  # In which the flow is followed. A step then moves tissue by a cell or so at most.
 _SWELLING, _SWELLING_RADIUS_MM = 1.65, 33  # The log of the factor by which tissue swells in a tumor of that radius.
 _SWELLING_EXPONENT = 0.25  # Small tumors infiltrate more than they push, so swelling rises slowly with the radius.
 _FLUID_YIELD = 6  # How much more readily fluid next to the tumor is squeezed out than tissue.

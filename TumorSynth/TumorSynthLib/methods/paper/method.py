@@ -68,6 +68,9 @@ class Paper(Method):
             raise TumorSynthError(f"The paper method makes no tumor of {tumor.radii[0]:g} mm here; make it larger.")
         grade = self._mask("grade", torch.cat([grades(circles), whole[None]]), tumor, grid)  # Equation 2.
         regions = torch.stack([whole, grade > 0.625, grade > 0.875]) & whole
+        if not self.model.manifest.networks["grade"].printed:
+            # This network has no skips, and can recall a core on a slice that has no circle for one.
+            regions &= circles.any(1, keepdim=True).any(2, keepdim=True)
         return self._placed(scan, tumor, regions, grid)
 
     def outline(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
