@@ -1,7 +1,7 @@
 """Tells from the image itself that it is not the contrast which it is given as.
 
-The limits lie well outside the range measured in 290 correctly named volumes, of patients and volunteers, so that
-only a clear mismatch is refused.
+The limits lie well outside the range measured in 290 correctly named volumes of patients and volunteers, each also with
+thicker slices and more noise. Where one sign varies much between scanners, a second must agree.
 """
 
 from collections.abc import Iterator
@@ -17,10 +17,12 @@ from ..domain.errors import TumorSynthError
 from ..domain.volume import Volume
 from .anatomy import Anatomy
 
-_T2_FLUID_FROM, _OTHER_FLUID_UP_TO = 0.0, 0.45  # Measured: from 0.15 on T2, and up to 0.25 on the others.
-_T1_WHITE_FROM, _FLAIR_WHITE_UP_TO = 0.1, 0.75  # Measured: from 0.26 on T1 and T1c, and up to 0.57 on FLAIR.
-_SWAP_MARGIN = 0.2
-_T1C_VESSELS_FROM = 0.7  # Over those of the same person's T1. Measured: from 1.07.
+_DARK_FLUID, _VERY_DARK_FLUID = 0.0, -0.25  # T2 measures from 0.13.
+_BRIGHT_FLUID = 0.45  # The others measure up to 0.25.
+_DARK_WHITE, _BRIGHT_WHITE = -0.05, 0.75  # T1 and T1c measure from 0.26, and FLAIR up to 0.66.
+_NO_BRIGHT_DETAIL, _LITTLE_BRIGHT_DETAIL = 1.15, 1.6  # A typical T1 measures 1.0 and FLAIR 1.7; T2 from 1.7.
+_ENHANCED, _T1C_OVER_T1 = 2.3, 0.5  # T1 measures up to 2.1, and the same person's T1c from 0.9 times that.
+_SWAP_MARGIN = 0.3
 _AIR_SOFT_BONE = ((-1100, -900), (0, 80), (300, 4000))  # In Hounsfield units.
 
 
@@ -51,32 +53,37 @@ def check_contrasts(anatomy: Anatomy) -> None:
     if pair := next(_swapped(signs), None):
         first, second = (CONTRAST_TITLES[name] for name in pair)
         raise TumorSynthError(f"The {first} and the {second} look swapped; give each as the contrast that it is.")
-    for name, sign in signs.items():
-        if reason := _mismatch(name, sign):
+    for name in signs:
+        if reason := _mismatch(name, signs):
             title = CONTRAST_TITLES[name]
             raise TumorSynthError(f"The {title} does not look like one: {reason}. Give it as the contrast that it is.")
 
 
 def _swapped(signs: dict[str, _Signs]) -> Iterator[tuple[str, str]]:
     """Two contrasts of one person tell more against each other than either does alone."""
-    dark_fluid = {name: sign for name, sign in signs.items() if sign.fluid < _OTHER_FLUID_UP_TO}
+    dark_fluid = {name for name, sign in signs.items() if sign.fluid < _BRIGHT_FLUID}
     if "t2" in signs:
         yield from ((name, "t2") for name, sign in signs.items() if sign.fluid > signs["t2"].fluid + _SWAP_MARGIN)
     for name in ("t1", "t1c"):
-        if {name, "flair"} <= set(dark_fluid) and signs["flair"].white > signs[name].white + _SWAP_MARGIN:
+        if {name, "flair"} <= dark_fluid and signs["flair"].white > signs[name].white + _SWAP_MARGIN:
             yield "flair", name
-    if {"t1", "t1c"} <= set(dark_fluid) and signs["t1c"].vessels < _T1C_VESSELS_FROM * signs["t1"].vessels:
+    if {"t1", "t1c"} <= dark_fluid and signs["t1"].vessels > max(_ENHANCED, signs["t1c"].vessels / _T1C_OVER_T1):
         yield "t1", "t1c"
 
 
-def _mismatch(contrast: str, sign: _Signs) -> str | None:
+def _mismatch(contrast: str, signs: dict[str, _Signs]) -> str | None:
+    sign = signs[contrast]
     if contrast == "t2":
-        return "its fluid is dark" if sign.fluid < _T2_FLUID_FROM else None
-    if sign.fluid > _OTHER_FLUID_UP_TO:
+        limit = _DARK_FLUID if sign.vessels < _LITTLE_BRIGHT_DETAIL else _VERY_DARK_FLUID
+        return "its fluid is dark" if sign.fluid < limit else None
+    if sign.fluid > _BRIGHT_FLUID:
         return "its fluid is bright, as on T2"
+    if "flair" in signs and signs.keys() & {"t1", "t1c"}:  # They have been held against each other.
+        return None
     if contrast == "flair":
-        return "its white matter is bright, as on T1" if sign.white > _FLAIR_WHITE_UP_TO else None
-    return "its white matter is no brighter than its cortex" if sign.white < _T1_WHITE_FROM else None
+        like_t1 = sign.white > _BRIGHT_WHITE and sign.vessels < _NO_BRIGHT_DETAIL
+        return "its white matter is bright, as on T1" if like_t1 else None
+    return "its white matter is no brighter than its cortex" if sign.white < _DARK_WHITE else None
 
 
 def _signs(image: torch.Tensor, brain: torch.Tensor, inner: torch.Tensor) -> _Signs:
