@@ -135,6 +135,8 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/TumorSynthHealthyT1.png
   Resources/UI/TumorSynth.ui
   Resources/requirements.txt
+  TumorSynthLib/models/cbgan.md
+  TumorSynthLib/models/cbgan.tsmodel
   TumorSynthLib/models/paper.md
   TumorSynthLib/models/paper.tsmodel
   TumorSynthLib/models/volumetric.md

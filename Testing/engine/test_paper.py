@@ -10,6 +10,7 @@ from TumorSynthLib.cli import main
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS
 from TumorSynthLib.files.volumes import read_volume
+from TumorSynthTraining.evaluation.shapes import dice
 from TumorSynthTraining.evaluation.slice_measures import circularity
 
 TUMOR = Tumor((-28, 10, 22), (18, 12, 7))
@@ -28,6 +29,7 @@ def result(paper, four_contrasts):
 def test_every_slice_of_the_spheres_gets_a_tumor_that_looks_like_one(result):
     labels, flair, t1c = result.labels.array, result.volumes["flair"].array, result.volumes["t1c"].array
     assert 30 <= labels.any((0, 1)).sum() <= 36
+    assert dice(labels[..., 1:] > 0, labels[..., :-1] > 0) > 0.9
     assert result.record.volumes_ml.whole == pytest.approx(24.4, rel=0.25)
     assert flair[labels == EDEMA].mean() > 1.15 * result.scan.volumes["flair"].array[labels == EDEMA].mean()
     assert t1c[labels == ENHANCING].mean() > 1.2 * t1c[labels == NECROSIS].mean()
@@ -71,7 +73,7 @@ def test_one_slice_is_the_same_slice_whatever_the_axis_order_and_a_seed_changes_
     assert np.array_equal(one.labels.array, reseeded.labels.array)
     assert not np.array_equal(one.volumes["t2"].array, reseeded.volumes["t2"].array)
     (index,) = np.flatnonzero(one.labels.array.any((0, 1)))
-    assert (one.labels.array[..., index] != result.labels.array[..., index]).sum() < 10
+    assert dice(one.labels.array[..., index] > 0, result.labels.array[..., index] > 0) > 0.8
     assert np.array_equal(one.volumes["t1c"].array, other.volumes["t1c"].array.T)
     assert paper.outline(four_contrasts, TUMOR, one_slice=True).array.shape[2] == 1
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from ...compute.filters import blur
 from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import resample
@@ -23,6 +24,7 @@ from .slices import GaussianScale, central_slices, slice_by_slice, slice_grid, w
 
 _CENTER_REACH_MM = _LARGEST_RADIUS_MM = 40
 _MOST_DRAWS = 200
+_SLICE_BLUR = 1.5
 
 
 def grades(regions: torch.Tensor) -> torch.Tensor:
@@ -139,9 +141,12 @@ class Paper(Method):
 
     def _mask(self, name: str, inputs: torch.Tensor, tumor: Tumor, grid: Grid) -> torch.Tensor:
         """A mask network's output. Its normalization ties it to the size of crop that it learned from."""
-        i, j = window_at(grid.to_index(tumor.center), self.model.manifest.networks[name].crop)
+        setup = self.model.manifest.networks[name]
+        i, j = window_at(grid.to_index(tumor.center), setup.crop)
         output = torch.zeros_like(inputs[0])
         output[i, j] = slice_by_slice(self._networks[name], inputs[:, i, j])[0]
+        if not setup.printed:  # It recalls another training slice for each of ours, which would stack like a comb.
+            output[i, j] = blur(output[i, j], (0, 0, _SLICE_BLUR))
         return output
 
     def _inpainted(self, masked: torch.Tensor, tumor: torch.Tensor, seed: int) -> torch.Tensor:
