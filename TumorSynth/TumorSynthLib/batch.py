@@ -129,7 +129,7 @@ class Batch:
             hosts=[plan.aliases[host.name].host for host in plan.hosts],
             scans=plan.scans(max([self.count, *(index + 1 for index in finished)])),
             tumors=plan.cases(),
-            by_name=self.key is None,
+            by_name=self.key is None and self._scan is None,
         )
         earlier = check_resumable(self.out / BATCH_FILE, record, "a data set")
         if earlier is None and self.key is not None:
