@@ -14,9 +14,9 @@ Noise = Callable[..., torch.Tensor]  # Takes the sides of a tensor, and fills it
 _TABLE_SIZE = 2_000_003  # A prime, so that no box's rows line up with its period.
 
 
-def drawn_noise(rng: np.random.Generator, device: torch.device = CPU) -> Noise:
+def drawn_noise(rng: np.random.Generator) -> Noise:
     """Every value is drawn anew."""
-    return lambda *shape: to_tensor(rng.standard_normal(shape, dtype=np.float32)).to(device)
+    return lambda *shape: to_tensor(rng.standard_normal(shape, dtype=np.float32))
 
 
 def tabled_noise(rng: np.random.Generator, device: torch.device = CPU) -> Noise:

@@ -20,7 +20,7 @@ from ..domain.labels import (
 )
 from ..domain.volume import Volume
 from .itk import read_header
-from .nifti import NIBABEL_SUFFIXES, noted_scheme
+from .nifti import noted_scheme
 from .volumes import read_image, read_volume, reading
 
 _OUTERMOST_FIRST = (EDEMA, ENHANCING, NON_ENHANCING, NECROSIS, CAVITY)
@@ -42,13 +42,13 @@ def read_label_map(path: str | os.PathLike[str], scheme: str | None, guess: str 
             )
         return _by_names(read_image(path), segments)
     volume = read_volume(path)
-    scheme = scheme or (noted_scheme(path) if path.name.lower().endswith(NIBABEL_SUFFIXES) else None)
+    scheme = scheme or noted_scheme(path)
     return decode_labels(volume, scheme or guess, guessed=scheme is None)
 
 
 def tells_its_scheme(path: Path) -> bool:
     with reading(path):
-        noted = path.name.lower().endswith(NIBABEL_SUFFIXES) and noted_scheme(path)
+        noted = noted_scheme(path)
     return bool(noted or _segments(path))
 
 

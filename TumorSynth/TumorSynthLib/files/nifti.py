@@ -67,6 +67,6 @@ def labels_note(scheme: str) -> str:
 
 def noted_scheme(path: Path) -> str | None:
     """The scheme of a label map that TumorSynth wrote."""
-    image: Any = nibabel.load(path)
+    image: Any = nibabel.load(path) if path.name.lower().endswith(NIBABEL_SUFFIXES) else None
     note = image.header["descrip"].item() if isinstance(image, nibabel.Nifti1Pair) else b""
     return next((scheme for scheme in SCHEMES if note == labels_note(scheme).encode()), None)
