@@ -1,0 +1,4 @@
+"""The regions of the brain that a tumor can lie in."""
+
+LOBES = ("frontal", "temporal", "parietal", "occipital")
+REGIONS = (*LOBES, "deep", "cerebellum", "brainstem")
