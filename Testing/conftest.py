@@ -1,4 +1,5 @@
 import io
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -13,6 +14,12 @@ from TumorSynthLib.demo import demo_scan_path
 # Two files run at once, and threads that wait for a busy core cost more than they gain.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# The hub's client overflows if the environment gives it a timeout of weeks.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"
+
+# Each data worker would otherwise import torch anew.
+multiprocessing.set_forkserver_preload(["TumorSynthLib.dataset", "TumorSynthLib.monai_transform"])
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

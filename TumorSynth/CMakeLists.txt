@@ -26,6 +26,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/cohorts/tumor_table.py
   TumorSynthLib/cohorts/workers.py
   TumorSynthLib/compute/__init__.py
+  TumorSynthLib/compute/clouds.py
   TumorSynthLib/compute/devices.py
   TumorSynthLib/compute/filters.py
   TumorSynthLib/compute/noise.py
@@ -41,6 +42,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/domain/errors.py
   TumorSynthLib/domain/labels.py
   TumorSynthLib/domain/names.py
+  TumorSynthLib/domain/regions.py
   TumorSynthLib/domain/tumor.py
   TumorSynthLib/domain/versions.py
   TumorSynthLib/domain/volume.py
@@ -55,21 +57,38 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/files/tumor_record.py
   TumorSynthLib/files/volumes.py
   TumorSynthLib/methods/__init__.py
+  TumorSynthLib/methods/centering.py
+  TumorSynthLib/methods/displaced.py
   TumorSynthLib/methods/fade.py
+  TumorSynthLib/methods/levels.py
   TumorSynthLib/methods/mass_effect.py
   TumorSynthLib/methods/method.py
   TumorSynthLib/methods/paper/__init__.py
   TumorSynthLib/methods/paper/method.py
   TumorSynthLib/methods/paper/slices.py
+  TumorSynthLib/methods/random_tumors.py
   TumorSynthLib/methods/volumetric/__init__.py
+  TumorSynthLib/methods/volumetric/core.py
+  TumorSynthLib/methods/volumetric/draft.py
+  TumorSynthLib/methods/volumetric/edema.py
+  TumorSynthLib/methods/volumetric/ground.py
   TumorSynthLib/methods/volumetric/method.py
   TumorSynthLib/methods/volumetric/paint.py
-  TumorSynthLib/methods/volumetric/random_tumors.py
-  TumorSynthLib/methods/volumetric/shape.py
+  TumorSynthLib/methods/volumetric/palette.py
+  TumorSynthLib/methods/volumetric/shading.py
+  TumorSynthLib/methods/volumetric/site.py
+  TumorSynthLib/methods/volumetric/style.py
+  TumorSynthLib/methods/volumetric03/__init__.py
+  TumorSynthLib/methods/volumetric03/method.py
+  TumorSynthLib/methods/volumetric03/paint.py
+  TumorSynthLib/methods/volumetric03/shape.py
   TumorSynthLib/models/__init__.py
+  TumorSynthLib/models/atlas.py
   TumorSynthLib/models/catalog.py
   TumorSynthLib/models/manifest.py
   TumorSynthLib/models/model_file.py
+  TumorSynthLib/models/scanner_table.py
+  TumorSynthLib/models/styles.py
   TumorSynthLib/monai_transform.py
   TumorSynthLib/scans/__init__.py
   TumorSynthLib/scans/anatomy.py
@@ -81,6 +100,9 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/scans/intensity.py
   TumorSynthLib/scans/medium.py
   TumorSynthLib/scans/midline.py
+  TumorSynthLib/scans/regions/__init__.py
+  TumorSynthLib/scans/regions/compartments.py
+  TumorSynthLib/scans/regions/registration.py
   TumorSynthLib/scans/scan.py
   TumorSynthLib/scans/scanner_noise.py
   TumorSynthLib/scans/scanner_sharpness.py
@@ -88,6 +110,13 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/synthesis/__init__.py
   TumorSynthLib/synthesis/compositing.py
   TumorSynthLib/synthesis/drawn_labels.py
+  TumorSynthLib/synthesis/estimates/__init__.py
+  TumorSynthLib/synthesis/estimates/dura.py
+  TumorSynthLib/synthesis/estimates/noise.py
+  TumorSynthLib/synthesis/estimates/rescanner.py
+  TumorSynthLib/synthesis/estimates/tissue_levels.py
+  TumorSynthLib/synthesis/estimates/ventricles.py
+  TumorSynthLib/synthesis/estimates/vessels.py
   TumorSynthLib/synthesis/growth.py
   TumorSynthLib/synthesis/missing_contrasts.py
   TumorSynthLib/synthesis/preview.py

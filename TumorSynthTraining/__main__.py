@@ -1,4 +1,4 @@
-"""python -m TumorSynthTraining prepare | train | export | augment | evaluate"""
+"""python -m TumorSynthTraining prepare | train | export | atlas | augment | evaluate"""
 
 import argparse
 import sys
@@ -14,7 +14,8 @@ from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, shipped_models
 from .evaluation.segmentation.arms import ARMS, GENERATORS
 from .presets import ABLATIONS, DEPARTURES, VGG_16
 
-_ALL_NETWORKS = [name for method in METHODS.values() for name in method.networks]
+_TRAINABLE = [name for name in METHODS if name != "volumetric-0.3"]
+_ALL_NETWORKS = [name for method in _TRAINABLE for name in METHODS[method].networks]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train = commands.add_parser("train", help="train the networks; the same command resumes")
     train.add_argument("cache", type=Path, metavar="CACHE")
     train.add_argument("--out", required=True, type=Path, metavar="RUN")
-    train.add_argument("--method", choices=METHODS, help="default: volumetric")
+    train.add_argument("--method", choices=_TRAINABLE, help="default: volumetric")
     train.add_argument("--from", dest="start", metavar="NAME_OR_FILE", help="go on from this model's weights")
     train.add_argument("--network", choices=_ALL_NETWORKS, help="train only this one")
     train.add_argument("--minutes", type=positive, default=120, help="for the whole run (default 120)")
@@ -49,6 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     train.add_argument("--content-weights", default=VGG_16, metavar="NAME_OR_FILE", help="default: %(default)s")
     train.add_argument("--batch-size", type=at_least(1), help="for each process (default: sized for a CPU)")
+    train.add_argument(
+        "--reuse",
+        type=at_least(1),
+        default=1,
+        metavar="N",
+        help="join each batch with N - 1 recent ones, for a fast GPU",
+    )
     train.add_argument("--validate-every", type=at_least(1), default=250, metavar="STEPS")
     train.add_argument("--workers", type=at_least(0), help="data processes (default 1 on a CPU, 8 with CUDA)")
     train.add_argument("--seed", type=at_least(0), default=0)
@@ -60,8 +68,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("--cache", required=True, type=Path, help="the cache that the run trained on")
     export.add_argument("--out", required=True, type=Path, metavar="FILE.tsmodel")
     export.add_argument("--last", nargs="+", default=[], choices=_ALL_NETWORKS, help="take these from last.ckpt")
+    export.add_argument("--atlas", type=Path, metavar="FILE", help="from the command atlas (default: the shipped one)")
+    export.add_argument("--allow-untrained", action="store_true", help="to try the commands; the model is of no use")
     export.add_argument("--overwrite", action="store_true")
     export.set_defaults(run=_export)
+
+    atlas = commands.add_parser("atlas", help="average labeled healthy heads into a map of the brain's regions")
+    atlas.add_argument("hosts", type=Path, metavar="HOSTS", help="folders with a t1.nii.gz and a ref_labels.nii.gz")
+    atlas.add_argument("table", type=Path, metavar="MUSE.csv", help="MUSE's list of derived regions")
+    atlas.add_argument("--out", required=True, type=Path, metavar="FILE")
+    atlas.set_defaults(run=_atlas)
 
     augment = commands.add_parser("augment", help="make new labeled cases from old ones, with CB-GAN or pix2pix")
     augment.add_argument("source", type=Path, metavar="DATA_DIR")
@@ -88,11 +104,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     slices = against_patients("slices", "the paper method's outlines and detail against real slices", "paper")
     slices.set_defaults(run=_slices)
 
-    realism = against_patients("realism", "shape, anatomy, texture and mass effect against real tumors", DEFAULT_MODEL)
+    realism = against_patients("realism", "random tumors from circles against real tumors", DEFAULT_MODEL)
+    realism.add_argument(
+        "--tumors", type=at_least(2), default=40, help="in the patients' hemispheres (default 40; at least one each)"
+    )
+    realism.add_argument(
+        "--reading-cases", type=at_least(1), default=18, metavar="N", help="real, and as many synthetic (default 18)"
+    )
+    realism.add_argument("--hosts", nargs="+", type=Path, default=[], metavar="DIR", help="healthy heads; a T1 will do")
+    realism.add_argument("--host-tumors", type=at_least(1), default=100, metavar="N", help="in each DIR (default 100)")
     realism.add_argument("--atlas", type=Path, metavar="DIR", help="a healthy t1.nii.gz with its tissues.nii.gz")
-    realism.add_argument("--tumors", type=at_least(2), default=40, help="how many random tumors (default 40)")
     realism.add_argument("--fid", nargs="+", default=[], metavar="MODEL", help="also the FID of these, of any method")
+    realism.add_argument("--allow-training-patients", action="store_true", help="for development; the report says so")
+    realism.add_argument("--seed", type=at_least(0), default=0, help="chooses the tumors, and shuffles the sheets")
     realism.set_defaults(run=_realism)
+
+    reading = evaluate.add_parser("reading", help="score readers' answers to the sheets that realism wrote")
+    reading.add_argument("key", type=Path, metavar="KEY.csv")
+    reading.add_argument("answers", nargs="+", type=Path, metavar="ANSWERS.csv", help="one for each reader")
+    reading.set_defaults(run=_reading)
 
     segment = evaluate.add_parser("segmentation", help="train a U-Net with and without added data; resumes")
     segment.add_argument("tests", nargs="*", type=Path, metavar="TEST_DIR", help="without any, only val is scored")
@@ -139,14 +169,28 @@ def _train(args: argparse.Namespace) -> None:
     from .runs import Choices, train_run
 
     choices = Choices(**{field.name: getattr(args, field.name) for field in fields(Choices)})
-    schedule = Schedule(args.minutes, args.steps, args.validate_every, args.batch_size, args.workers, args.seed)
+    schedule = Schedule(
+        args.minutes, args.steps, args.validate_every, args.batch_size, args.workers, args.seed, args.reuse
+    )
     train_run(args.cache, args.out, choices, schedule)
 
 
 def _export(args: argparse.Namespace) -> None:
     from .export import export
 
-    export(args.run_folder, args.cache, args.out, last=args.last, overwrite=args.overwrite)
+    options = {name: getattr(args, name) for name in ("last", "atlas", "allow_untrained", "overwrite")}
+    export(args.run_folder, args.cache, args.out, **options)
+
+
+def _atlas(args: argparse.Namespace) -> None:
+    from TumorSynthLib.files.atomic import atomic
+
+    from .atlas import derive_atlas
+
+    if args.out.exists():
+        raise TumorSynthError(f"{args.out} exists; choose another name.")
+    with atomic(args.out) as staged:
+        staged.write_bytes(derive_atlas(args.hosts, args.table).to_bytes())
 
 
 def _augment(args: argparse.Namespace) -> None:
@@ -162,13 +206,19 @@ def _augment(args: argparse.Namespace) -> None:
 def _realism(args: argparse.Namespace) -> None:
     from TumorSynthLib import Synthesizer
 
-    from .evaluation.realism import evaluate_realism
+    from .evaluation.realism import Options, evaluate_realism
 
-    synthesizer = Synthesizer(args.model, args.device)
-    evaluate_realism(
-        synthesizer, args.patients, args.cache, args.out, args.atlas, args.tumors, args.label_scheme, args.fid
-    )
+    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    evaluate_realism(Synthesizer(args.model, args.device), args.patients, args.cache, args.out, options)
     print(f"Wrote {args.out / 'report.md'}")
+
+
+def _reading(args: argparse.Namespace) -> None:
+    from .evaluation.reading import score
+
+    for reader, right in score(args.key, args.answers).items():
+        share = right["all"].count / right["all"].of
+        print(f"{reader}: {share:.0%} right ({', '.join(f'{name} {count}' for name, count in right.items())})")
 
 
 def _slices(args: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ from TumorSynthLib.domain.volume import RAS, Grid, Volume
 from TumorSynthLib.files.volumes import read_volume
 from TumorSynthLib.models.atlas import Atlas
 from TumorSynthLib.scans.anatomy import Anatomy
-from TumorSynthLib.scans.registration import CoarseBrain, Registration
+from TumorSynthLib.scans.regions.registration import CoarseBrain, Registration
 
 CREDIT = (
     "An average of {count} healthy heads of the IXI data set (https://brain-development.org/ixi-dataset/), with "
@@ -120,7 +120,8 @@ def _averages(heads: Sequence[_Host], fits: Sequence[Registration]) -> torch.Ten
     maps = sums.reshape(-1, *GRID.shape)
     maps = maps + maps[:, ::-1]
     counts = maps[2:].sum(0)
-    means = (maps / counts.clip(1))[(slice(None), *_nearest(counts > 0))]
+    i, j, k = _nearest(counts > 0)
+    means = (maps / counts.clip(1))[:, i, j, k]
     return to_tensor((means + means[:, ::-1]) / 2)
 
 

@@ -31,6 +31,7 @@ class Checkpoint(Versioned):
     average: the weights that get exported.
     best: the lowest validation loss so far.
     learners: the networks and optimizers that training goes on with.
+    retired: the method that the network belongs to, if that can no longer be trained.
     """
 
     format_version: int = 3
@@ -41,6 +42,11 @@ class Checkpoint(Versioned):
     best: float = math.inf
     learners: dict[str, Any] = field(default_factory=dict)
     origin: Origin | None = None
+    retired: str | None = None
+
+    @property
+    def total_steps(self) -> int:
+        return self.step + (self.origin.step if self.origin else 0)
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -61,4 +67,5 @@ def load_checkpoint(path: Path) -> Checkpoint:
         raise TumorSynthError(f"{path} was written before release 0.3; install 0.3.0 to use it.")
     if version == 2:
         state["setup"] = state | {"printed": path.parent.name in METHODS["paper"].networks}
+        state["retired"] = "volumetric-0.3" if path.parent.name in ("shape", "paint") else None
     return as_record(state, Checkpoint, path)

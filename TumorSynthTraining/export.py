@@ -2,7 +2,6 @@
 
 import io
 import json
-import warnings
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -10,21 +9,23 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from TumorSynthLib.compute.torchscript import quiet_torchscript
+from TumorSynthLib.compute.torchscript import traced
 from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.files.atomic import atomic
 from TumorSynthLib.files.records import as_plain
-from TumorSynthLib.models.catalog import checksum
-from TumorSynthLib.models.manifest import MANIFEST_NAME, Manifest, NetworkEntry, TrainingData
+from TumorSynthLib.models.catalog import METHODS, checksum
+from TumorSynthLib.models.manifest import ATLAS_NAME, MANIFEST_NAME, Manifest, NetworkEntry, TrainingData
 from TumorSynthLib.models.model_file import Model
 
 from .checkpoints import BEST, LAST, Checkpoint, load_checkpoint
 from .data.cache import open_split
-from .methods import TASKS
-from .population import population_of
+from .methods import RETIRED, TASKS
+from .population import population_03_of, population_of
 from .tasks.task import Task
 
 _TRACE_SIZE, _CHECK_SIZES = 16, (24, 40)
+_POPULATIONS = {"volumetric": population_of, "volumetric-0.3": population_03_of}
+_FEWEST_STEPS = 500
 
 
 def export(
@@ -33,25 +34,35 @@ def export(
     out: Path,
     *,
     last: Collection[str] = (),
+    atlas: Path | None = None,
+    allow_untrained: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """The file appears only if each saved network matches its eager one, at two sizes other than the traced."""
+    """The file appears only if each saved network matches its eager one, at two sizes other than the traced.
+
+    atlas: a file that the command `atlas` wrote, in place of the shipped model's.
+    """
     if out.exists() and not overwrite:
         raise TumorSynthError(f"{out} exists; choose another name, or give --overwrite.")
     cases, method = open_split(cache, "train"), _method_of(run)
     states = {task: _exported(task, run / task.name, task.name in last) for task in TASKS[method]}
+    if retired := {state.retired for state in states.values()} - {None}:
+        method = str(retired.pop())
+        states = dict(zip(RETIRED[method], states.values(), strict=True))
+    if not allow_untrained:
+        _check_trained(states)
     eager = {task: _eager(task, state) for task, state in states.items()}
-    traces = {task.name: _traced(task, state) for task, state in states.items()}
+    files = {f"{task.name}.pt": _traced(task, state) for task, state in states.items()}
     manifest = Manifest(
         method=method,
         training_data=TrainingData(sum(case.has_images for case in cases), len(cases)),
-        networks={task.name: _entry(state, traces[task.name]) for task, state in states.items()},
-        population=population_of(cases) if method == "volumetric" else None,
+        networks={task.name: _entry(state, files[f"{task.name}.pt"]) for task, state in states.items()},
+        population=_POPULATIONS[method](cases) if method in _POPULATIONS else None,
     )
+    files = {MANIFEST_NAME: json.dumps(as_plain(manifest)).encode()} | files
+    if METHODS[method].has_atlas:
+        files[ATLAS_NAME] = atlas.read_bytes() if atlas else Model(method).atlas.to_bytes()
     with atomic(out) as staged:
-        files = {MANIFEST_NAME: json.dumps(as_plain(manifest)).encode()} | {
-            f"{name}.pt": trace for name, trace in traces.items()
-        }
         staged.write_bytes(_zipped(files, zipfile.ZIP_DEFLATED))
         model = Model(staged)
         for task, network in eager.items():
@@ -63,6 +74,16 @@ def _method_of(run: Path) -> str:
     if len(found) != 1:
         raise TumorSynthError(f"{run} holds networks of {' and '.join(found) or 'no method'}; a run has one method.")
     return found[0]
+
+
+def _check_trained(states: dict[type[Task], Checkpoint]) -> None:
+    for task, state in states.items():
+        if (steps := state.total_steps) < _FEWEST_STEPS:
+            raise TumorSynthError(
+                f"The {task.name} network has barely trained ({steps} steps, of at least {_FEWEST_STEPS}); train "
+                "longer, or start from a trained model with `train --from`. To only try the commands, give "
+                "--allow-untrained."
+            )
 
 
 def _exported(task: type[Task], folder: Path, last: bool) -> Checkpoint:
@@ -77,7 +98,7 @@ def _entry(state: Checkpoint, trace: bytes) -> NetworkEntry:
     return NetworkEntry(
         **vars(state.setup),
         sha256=checksum(trace),
-        step=state.step + (origin.step if origin else 0),
+        step=state.total_steps,
         seconds=state.seconds + (origin.seconds if origin else 0),
         started_from=origin.sha256 if origin else None,
     )
@@ -91,12 +112,7 @@ def _eager(task: type[Task], state: Checkpoint) -> nn.Module:
 
 
 def _traced(task: type[Task], state: Checkpoint) -> bytes:
-    # Tracing ends by halving the weights in place, so it gets a network of its own.
-    network, saved = _eager(task, state), io.BytesIO()
-    with quiet_torchscript():
-        # Normalization layers assert on sizes, which tracing warns of. `_check` tries other sizes.
-        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
-        torch.jit.save(torch.jit.trace(network, task.trace_inputs(state.setup, _TRACE_SIZE)).half(), saved)
+    saved = io.BytesIO(traced(_eager(task, state), task.trace_inputs(state.setup, _TRACE_SIZE)))
     # The debug records hold source paths of the exporting computer.
     with zipfile.ZipFile(saved) as archive:
         kept = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".debug_pkl")}

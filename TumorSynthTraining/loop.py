@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,8 +22,9 @@ from .data.cache import Case
 from .distributed import agreed, rank
 from .tasks.task import Batch, Task
 
-# A model file holds no discriminator. A new one's first steps would only mislead the trained network, which waits.
-_HEAD_START_STEPS, _HEAD_START_SHARE = 300, 0.1
+# A model file holds no discriminator. A new one's first steps would mislead the trained network, so that starts slowly.
+_HEAD_START_STEPS = 600
+_REUSED_AMONG = 8
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Schedule:
     batch_size: int | None = None
     workers: int | None = 0  # None suits the device.
     seed: int = 0
+    reuse: int = 1  # Each step learns from one new batch, and from this many in all.
     quiet: bool = False
 
 
@@ -74,6 +76,7 @@ def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, sch
     writer = SummaryWriter(str(folder), purge_step=step + 1) if rank() == 0 else None
     # Losses stay on the device until they are logged, so that the next step is queued while this one runs.
     history: dict[str, list[torch.Tensor]] = defaultdict(list)
+    recent: deque[Batch] = deque(maxlen=1 + _REUSED_AMONG * (schedule.reuse - 1))
     start, waited, logged = time.monotonic() - seconds, 0.0, seconds
 
     def progress() -> float:
@@ -91,14 +94,16 @@ def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, sch
         bar_format=layout,
     )
     while done < 1:
+        rate = min((step + 1) / 30, 1, 0.1 + 3 * (1 - done) if task.anneals else 1)
         for learner in task.learners.values():
-            learner.set_rate(min((step + 1) / 30, 1, 0.1 + 3 * (1 - done) if task.anneals else 1))
-        if state.origin and len(task.learners) > 1 and step < _HEAD_START_STEPS and done < _HEAD_START_SHARE:
-            task.learner.set_rate(0)
+            learner.set_rate(rate)
+        if state.origin and len(task.learners) > 1:
+            task.learner.set_rate(rate * min(step / _HEAD_START_STEPS, 1) ** 3)
         before = time.monotonic()
         batch = next(loader)
         waited += time.monotonic() - before
-        for name, loss in task.train_step(_ready(task, batch)).items():
+        recent.append(_ready(task, batch))
+        for name, loss in task.train_step(_with_earlier(recent, schedule.reuse, step)).items():
             history[name].append(loss.detach())
         step, seconds = step + 1, time.monotonic() - start
         task.update_average(step)
@@ -127,6 +132,14 @@ def train(task: Task, cases: list[Case], held_out: list[Case], folder: Path, sch
     bar.close()
     if writer is not None:
         writer.close()
+
+
+def _with_earlier(recent: deque[Batch], count: int, step: int) -> Batch:
+    """The newest batch with others, so that a GPU need not wait for the data processes."""
+    if count == 1:
+        return recent[-1]
+    batches = [recent[-1], *(recent[row] for row in np.random.default_rng(step).integers(len(recent), size=count - 1))]
+    return {name: torch.cat([batch[name] for batch in batches]) for name in recent[-1]}
 
 
 def _resume(task: Task, path: Path) -> Checkpoint:

@@ -16,7 +16,7 @@ from .checkpoints import BEST, LAST, Checkpoint, Origin, load_checkpoint, save_c
 from .data.cache import open_split
 from .distributed import joined
 from .loop import Schedule, train
-from .methods import TASKS
+from .methods import RETIRED, TASKS
 from .presets import ABLATIONS, CROPS, DEPARTURES, PRESETS, VGG_16, TaskSetup
 from .tasks.task import Task
 
@@ -43,6 +43,8 @@ def train_run(cache: Path, out: Path, choices: Choices, schedule: Schedule) -> N
     """`schedule.minutes` are for all the networks together."""
     model = None if choices.start is None else Model(choices.start)
     method = choices.method or (model.method if model else DEFAULT_MODEL)
+    if method in RETIRED:
+        raise TumorSynthError(f"A {method} model cannot be trained further; start from {DEFAULT_MODEL} instead.")
     if model and model.method != method:
         raise TumorSynthError(f"{choices.start} is a {model.method} model, and cannot start a {method} run.")
     _check(method, choices)
@@ -94,6 +96,10 @@ def _setup(name: str, out: Path, choices: Choices, model: Model | None) -> Setup
     if not (path := out / name / LAST).exists():
         return replace(default, **given)
     earlier = load_checkpoint(path)
+    if earlier.retired:
+        raise TumorSynthError(
+            f"{path} holds a {earlier.retired} network, which can only be exported; give a new --out."
+        )
     if model and (earlier.origin is None or earlier.origin.sha256 != model.checksum):
         raise TumorSynthError(f"{path} did not start from {choices.start}; give a new --out.")
     setup = replace(replace(default, slices=earlier.setup.slices, printed=earlier.setup.printed), **given)

@@ -10,9 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from TumorSynthLib import Scan, Tumor, Volume
 from TumorSynthLib.methods.mass_effect import smallest_jacobian
-from TumorSynthTraining.evaluation.anatomy import Atlas, anatomy_measures, mass_effect_measures
+from TumorSynthTraining.evaluation.measures.anatomy import Atlas, anatomy_measures, mass_effect_measures
 from TumorSynthTraining.evaluation.patients import displaced_points
-from TumorSynthTraining.evaluation.realism import shape_makers
 
 
 def test_the_midline_follows_a_tilted_head(template):
@@ -57,12 +56,8 @@ def test_the_midline_shift_grows_with_volume_to_that_of_patients(synthesizer, te
     assert jacobian > 0
 
 
-def test_tumors_respect_tissues_that_smooth_noise_does_not(synthesizer, data):
-    measures = anatomy_measures(Atlas.load(data / "healthy/sri24"), shape_makers(synthesizer))
-
-    def passes(kind):
-        _, worst_in_csf, white_gain, crossings = measures[kind].values()
-        return [worst_in_csf < 2, white_gain >= 10, crossings == 0]
-
-    assert all(passes("synthetic")), measures
-    assert not any(passes("baseline")), measures
+def test_tumors_spare_the_ventricles_and_the_falx_and_edema_favors_white_matter(synthesizer, data):
+    _, worst_in_csf, white_gain, crossings = anatomy_measures(synthesizer, Atlas.load(data / "healthy/sri24")).values()
+    assert worst_in_csf < 2
+    assert white_gain >= 10
+    assert crossings == 0

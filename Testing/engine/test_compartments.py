@@ -20,7 +20,7 @@ from TumorSynthLib.methods.mass_effect import displace
 from TumorSynthLib.models.atlas import Atlas
 from TumorSynthLib.models.model_file import Model
 from TumorSynthLib.scans.barriers import is_open
-from TumorSynthLib.scans.compartments import compartments_of
+from TumorSynthLib.scans.regions.compartments import compartments_of
 
 # In the template's MNI space.
 PLACES = {

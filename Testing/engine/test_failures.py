@@ -14,7 +14,7 @@ from scipy import sparse
 from TumorSynthLib import Scan, Synthesizer, Tumor, TumorSynthError
 from TumorSynthLib.cli import main
 from TumorSynthLib.cohorts.hosts import ScanCache
-from TumorSynthLib.compute.torchscript import load_traced, quiet_torchscript
+from TumorSynthLib.compute.torchscript import load_traced
 from TumorSynthLib.methods.mass_effect import _pressure
 from TumorSynthLib.models.catalog import checksum, shipped_models
 
@@ -27,8 +27,7 @@ def with_output_bias(bias, path):
         files = {name: archive.read(name) for name in archive.namelist()}
     network, saved, manifest = load_traced(files["paint.pt"]).float(), io.BytesIO(), json.loads(files["manifest.json"])
     network.state_dict()["out.bias"].fill_(bias)
-    with quiet_torchscript():
-        torch.jit.save(network, saved)
+    torch.jit._serialization.save(network, saved)
     manifest["networks"]["paint"]["sha256"] = checksum(saved.getvalue())
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (files | {"paint.pt": saved.getvalue(), "manifest.json": json.dumps(manifest)}).items():
@@ -80,8 +79,8 @@ def test_finding_a_brain_on_the_cpu_never_asks_for_cuda_nor_gives_torch_a_path(d
 import io, torch
 from TumorSynthLib import Scan
 def refuse(): raise SystemExit("asked for CUDA")
-torch.cuda.is_available, load, sources = refuse, torch.jit.load, []
-torch.jit.load = lambda source, **options: sources.append(type(source)) or load(source, **options)
+torch.cuda.is_available, load, sources = refuse, torch.jit._serialization.load, []
+torch.jit._serialization.load = lambda source, **options: sources.append(type(source)) or load(source, **options)
 Scan.load(t1={str(data / "healthy/ixi012/t1.nii.gz")!r})
 assert sources == [io.BytesIO] * 2
 """

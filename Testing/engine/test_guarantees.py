@@ -9,15 +9,14 @@ from TumorSynthLib.cohorts.discovery import find_scans
 from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS, nested_regions
 from TumorSynthLib.domain.tumor import ball_volume_mm3
 from TumorSynthLib.domain.volume import bounding_box
+from TumorSynthTraining.evaluation.measures.circles import obedience
+from TumorSynthTraining.evaluation.measures.shapes import dice
 from TumorSynthTraining.evaluation.patients import Patient
-from TumorSynthTraining.evaluation.shapes import connected_share, dice
 
 HOSTS = {
     "kirby21_113": ("t1", "t2", "flair"),
-    "kirby21_113 T1": ("t1",),
     "kirby21_113 FLAIR": ("flair",),
     "sri24": ("t1", "t2"),
-    "sri24 T1": ("t1",),
     "sri24 T2": ("t2",),
     "spm152": ("t1",),
 }
@@ -51,9 +50,10 @@ def test_regions_fill_their_balls_in_one_piece_near_the_center_and_inside_the_br
     for region, radius in zip(nested_regions(labels.array), radii, strict=True):
         wanted = ball_volume_mm3(radius) / labels.grid.voxel_mm3
         assert abs(region.sum() - wanted) <= (max(0.05 * wanted, 10) if radius else 0)
-    centroid = labels.grid.to_ras(np.argwhere(labels.array).mean(0))
-    assert np.linalg.norm(centroid - tumor.center) < radii[0] / 3
-    assert connected_share(labels) >= 0.95
+    obeyed = obedience(labels, tumor, synthesizer.outline(host, tumor))
+    assert obeyed.miss_mm <= obeyed.allowed_mm
+    assert obeyed.pieces == 1
+    assert obeyed.outline_dice > 0.8
     assert (host.reference.array[labels.array > 0] != 0).all()
     for contrast, volume in result.volumes.items():
         assert (

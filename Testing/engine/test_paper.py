@@ -10,8 +10,8 @@ from TumorSynthLib.cli import main
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS
 from TumorSynthLib.files.volumes import read_volume
-from TumorSynthTraining.evaluation.shapes import dice
-from TumorSynthTraining.evaluation.slice_measures import circularity
+from TumorSynthTraining.evaluation.measures.shapes import dice
+from TumorSynthTraining.evaluation.measures.slices import circularity
 
 TUMOR = Tumor((-28, 10, 22), (18, 12, 7))
 

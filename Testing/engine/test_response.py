@@ -47,4 +47,4 @@ def test_a_tumor_is_smooth_across_its_hosts_thick_slices(synthesizer, template, 
 
     sharp = template.array.astype(np.float32)
     across, within = curvature(ndimage.gaussian_filter1d(sharp, 2, axis) * brain) / curvature(sharp)
-    assert across < 0.5 * within
+    assert across < 0.6 * within

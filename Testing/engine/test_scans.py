@@ -13,7 +13,7 @@ from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.names import contrast_named_by
 from TumorSynthLib.domain.tumor import ball_volume_mm3
 from TumorSynthLib.files.volumes import read_volume
-from TumorSynthTraining.evaluation.shapes import dice
+from TumorSynthTraining.evaluation.measures.shapes import dice
 
 # The contrast, its file, and the reference mask with the value above which it is brain.
 HEADS = {

@@ -9,7 +9,7 @@ from TumorSynthLib import Scan, Tumor, TumorSynthError, Volume
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.labels import CAVITY, EDEMA, encode_labels, nested_regions
 from TumorSynthLib.domain.tumor import ball_volume_mm3
-from TumorSynthTraining.evaluation.shapes import dice
+from TumorSynthTraining.evaluation.measures.shapes import dice
 
 LEFT = Tumor((-27, 5, 25), (18, 12, 7), seed=1)
 RIGHT = Tumor((30, -45, 25), (10, 6, 3), seed=2)

@@ -8,7 +8,7 @@ from TumorSynthLib import Scan, Tumor, TumorSynthError, Volume
 from TumorSynthLib.cohorts.discovery import find_scans
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.files.volumes import read_volume
-from TumorSynthTraining.evaluation.shapes import dice
+from TumorSynthTraining.evaluation.measures.shapes import dice
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,7 @@
 import pytest
+
+pytest.importorskip("slicer", reason="the scene tests need Slicer's Python, 3.12, and slicer-core")
+
 from core_scene import Application
 
 from TumorSynthSlicer.logic import Logic

@@ -5,6 +5,7 @@ from core_scene import CENTER, RADII, SliceView, handle
 from TumorSynthLib import TumorSynthError
 from TumorSynthLib.domain.tumor import MAX_RADIUS_MM, MIN_RADIUS_MM
 from TumorSynthSlicer.circles.circleList import Placement
+from TumorSynthSlicer.circles.circles import readCircles
 
 PIXEL_MM = 0.4
 
@@ -30,6 +31,14 @@ def assert_drawn_as_set(circles):
         assert model.GetPolyData().GetBounds()[4:] == pytest.approx(
             tumor.center[2] + np.array([-radius, radius]), abs=1e-3
         )
+
+
+def test_a_kind_is_saved_with_the_circles_until_their_radii_contradict_it(logic):
+    circles = logic.addCircles(CENTER, (14, 9, 5), seed=1, kind="cystic")
+    circles.setRadius(2, 7)
+    assert readCircles(circles.node)[0].kind == "cystic"
+    circles.setRadius(2, 9)
+    assert circles.tumor.kind is readCircles(circles.node)[0].kind is None
 
 
 @pytest.mark.parametrize("orientation", ["Axial", "Coronal", "Sagittal"])

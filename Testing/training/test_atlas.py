@@ -11,7 +11,7 @@ from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.domain.regions import REGIONS
 from TumorSynthLib.files.volumes import read_volume
 from TumorSynthLib.models.atlas import Atlas
-from TumorSynthLib.scans.compartments import compartments_of
+from TumorSynthLib.scans.regions.compartments import compartments_of
 from TumorSynthTraining.atlas import MUSE_ROWS, derive_atlas, read_muse_groups
 
 # MUSE's rows that join labels, cut down to the white matter and the largest gyri.

@@ -9,7 +9,8 @@ from TumorSynthLib.cli import main
 from TumorSynthTraining.methods import TASKS
 
 SMALLER = {
-    "train": ["--steps", 1, "--width", 4, "--workers", 0],
+    "train": ["--steps", 1, "--workers", 0],
+    "export": ["--allow-untrained"],
     "augment": ["--count", 1],
     "realism": ["--tumors", 2],
     "segmentation": ["--steps", 2, "--width", 2, "--seeds", 1],
@@ -30,6 +31,7 @@ def test_the_examples_run(run, patients, cache, others, small_t1, tmp_path, monk
             continue
         for words in map(shlex.split, code.splitlines()):
             smaller = [option for word in words[3:5] for option in SMALLER.get(word, [])]
+            smaller += ["--width", 4] * (words[3] == "train" and "--from" not in words)
             assert (main(words[1:]) if words[0] == "tumorsynth" else run(*words[3:], *smaller)) == 0, words
     assert all(
         Path(path).exists()

@@ -22,7 +22,7 @@ from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.axial import images_at, masks_at, random_slice
 from TumorSynthTraining.data.cache import open_split
 from TumorSynthTraining.data.semantic import class_count, deformed, semantic_map
-from TumorSynthTraining.evaluation.slice_measures import circularity
+from TumorSynthTraining.evaluation.measures.slices import circularity
 from TumorSynthTraining.methods import TASKS
 from TumorSynthTraining.networks.cbgan import CoarseToFineGenerator, FourDiscriminators
 from TumorSynthTraining.networks.content import ContentFeatures
@@ -206,7 +206,9 @@ def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache
     assert list(load_checkpoint(tmp_path / "run/inpaint/last.ckpt").learners) == ["inpaint"]
     assert (run(*train), run(*train, "--without", "boundary"), run(*train, "--network", "fill")) == (1, 1, 1)
     assert "begun with --without adversarial" in capsys.readouterr().err
-    assert run("export", tmp_path / "run", "--cache", cache, "--out", tmp_path / "own.tsmodel") == 0
+    assert (
+        run("export", tmp_path / "run", "--cache", cache, "--out", tmp_path / "own.tsmodel", "--allow-untrained") == 0
+    )
     assert Model(tmp_path / "own.tsmodel").manifest.networks["inpaint"].without == ("adversarial",)
 
 
@@ -214,7 +216,7 @@ def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache
 def test_augment_turns_labeled_cases_into_new_ones(run, method, cache, patients, tmp_path):
     model = tmp_path / "model.tsmodel"
     assert run("train", cache, "--method", method, "--out", tmp_path / "run", *TINY) == 0
-    assert run("export", tmp_path / "run", "--cache", cache, "--out", model) == 0
+    assert run("export", tmp_path / "run", "--cache", cache, "--out", model, "--allow-untrained") == 0
     command = ["augment", patients, "--model", model, "--count", 1, "--out", tmp_path / "new"]
     assert (run(*command), run(*command)) == (0, 1)
     (new,), old = find_scans(tmp_path / "new"), find_scans(patients)[0]

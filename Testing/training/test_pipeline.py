@@ -13,14 +13,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from TumorSynthLib import Synthesizer, Tumor, Volume
 from TumorSynthLib.files.nifti import write_volume
 from TumorSynthLib.models.catalog import shipped_models
+from TumorSynthLib.models.manifest import Setup
 from TumorSynthLib.models.model_file import Model
 from TumorSynthTraining.checkpoints import load_checkpoint
 from TumorSynthTraining.data.cache import open_split
-from TumorSynthTraining.loop import Batches
-from TumorSynthTraining.presets import TaskSetup
-from TumorSynthTraining.tasks.shape import ShapeTask
+from TumorSynthTraining.tasks.paint import PaintTask
 
-TINY = ["--width", "4", "--device", "cpu"]
+TINY = ["--width", "4", "--device", "cpu", "--workers", "0"]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +59,7 @@ def test_training_logs_curves_and_pictures(trained):
 
 def test_training_resumes_where_it_stopped_and_lowers_the_loss(run, cache, trained, tmp_path):
     shutil.copytree(trained / "fill", tmp_path / "fill")
-    assert run("train", cache, "--out", tmp_path, "--network", "fill", "--steps", 60, *TINY) == 0
+    assert run("train", cache, "--out", tmp_path, "--network", "fill", "--steps", 60, *TINY, "--workers", 1) == 0
     before, after = (load_checkpoint(folder / "fill/last.ckpt") for folder in (trained, tmp_path))
     assert after.step == after.learners["fill"]["optimizer"]["state"][0]["step"] == 60
     assert after.best < before.best
@@ -68,8 +67,10 @@ def test_training_resumes_where_it_stopped_and_lowers_the_loss(run, cache, train
 
 
 def test_training_goes_on_from_a_model_by_name_or_path(run, cache, tmp_path, capsys):
+    short = ["--steps", 2, "--workers", 0]
+
     def train(out, start, *more):
-        return run("train", cache, "--out", tmp_path / out, "--from", start, "--network", "fill", "--steps", 2, *more)
+        return run("train", cache, "--out", tmp_path / out, "--from", start, "--network", "fill", *short, *more)
 
     assert train("a", "volumetric") == 0
     assert run("export", tmp_path / "a", "--cache", cache, "--last", "fill", "--out", tmp_path / "a.tsmodel") == 0
@@ -100,11 +101,15 @@ def test_no_time_at_all_is_refused(run, cache, tmp_path, capsys):
     assert "more than 0" in capsys.readouterr().err
 
 
-def test_shape_fields_that_outgrow_their_scale_are_penalized(cache):
-    task = ShapeTask(torch.device("cpu"), TaskSetup(width=4))
-    batch = Batches(task, open_split(cache, "train"), 1, (0,))[0]
-    usual, grown = (task.losses(lambda *x, n=n: n * task.average(*x), batch)[0]["scale"] for n in (1, 10))
-    assert usual < 1 < grown
+def test_the_paint_network_gives_chosen_voxels_what_it_gives_a_whole_box():
+    network, (*box, voxels) = PaintTask.network(Setup(width=4)), PaintTask.trace_inputs(Setup(width=4), 8)
+    torch.testing.assert_close(network(*box, voxels), network(*box)[0][tuple(voxels.T)])
+
+
+def test_a_network_that_has_barely_trained_is_not_exported(run, cache, trained, tmp_path, capsys):
+    assert run("export", trained, "--cache", cache, "--out", tmp_path / "own.tsmodel") == 1
+    assert "barely trained" in capsys.readouterr().err
+    assert not (tmp_path / "own.tsmodel").exists()
 
 
 def test_the_time_limit_ends_training(run, cache, tmp_path):
@@ -113,7 +118,7 @@ def test_the_time_limit_ends_training(run, cache, tmp_path):
 
 
 def test_an_exported_model_makes_a_tumor(run, cache, trained, template_scan, tmp_path):
-    command = ["export", trained, "--cache", cache, "--out", tmp_path / "own.tsmodel"]
+    command = ["export", trained, "--cache", cache, "--out", tmp_path / "own.tsmodel", "--allow-untrained"]
     assert (run(*command), run(*command)) == (0, 1)
     synthesizer = Synthesizer(tmp_path / "own.tsmodel")
     result = synthesizer.add(template_scan, Tumor((-25, 10, 20), (12, 8, 4)))
@@ -141,11 +146,23 @@ def test_torchrun_trains_one_network_on_two_processes(cache, trained, tmp_path):
         "--nproc-per-node=2",
         "--master-addr=127.0.0.1",
     ]
-    command = ["-m", "TumorSynthTraining", "train", cache, "--out", tmp_path, "--steps", "2", *TINY]
+    command = [
+        "-m",
+        "TumorSynthTraining",
+        "train",
+        cache,
+        "--out",
+        tmp_path,
+        "--network",
+        "paint",
+        "--steps",
+        "2",
+        *TINY,
+    ]
     subprocess.run([*launcher, *command], check=True, timeout=300)
-    for network in ("shape", "paint", "fill"):
-        alone, shared = (load_checkpoint(folder / network / "last.ckpt") for folder in (trained, tmp_path))
-        assert shared.step == 2
-        # The first process sees what a lone one does, so only the second's gradients can make a difference.
+    alone, shared = (load_checkpoint(folder / "paint/last.ckpt") for folder in (trained, tmp_path))
+    assert shared.step == 2
+    # The first process sees what a lone one does, so only the second's gradients can make a difference.
+    for network in ("paint", "critics"):
         moments = [state.learners[network]["optimizer"]["state"][0]["exp_avg"] for state in (alone, shared)]
         assert not torch.allclose(*moments, rtol=0.05, atol=0)

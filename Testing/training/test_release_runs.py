@@ -7,7 +7,7 @@ import torch
 
 from TumorSynthLib.models.model_file import Model
 from TumorSynthTraining.checkpoints import load_checkpoint
-from TumorSynthTraining.methods import TASKS
+from TumorSynthTraining.methods import RETIRED, TASKS
 
 OPTIONS = {
     "volumetric": [],
@@ -36,33 +36,37 @@ def written(release, patients, tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", OPTIONS)
-def test_a_run_exports_to_the_same_model_and_trains_on(run, written, method, tmp_path, monkeypatch):
-    assert run("export", written / method, "--cache", written / "cache", "--out", tmp_path / "new.tsmodel") == 0
+def test_a_run_exports_to_the_same_model(run, written, method, tmp_path):
+    options = ["--cache", written / "cache", "--out", tmp_path / "new.tsmodel", "--allow-untrained"]
+    assert run("export", written / method, *options) == 0
     old, new = Model(written / f"{method}.tsmodel"), Model(tmp_path / "new.tsmodel")
-    assert new.manifest.population == old.manifest.population
-    for task in TASKS[method]:
+    assert (new.method, new.manifest.population) == (old.method, old.manifest.population)
+    for task in RETIRED.get(new.method) or TASKS[method]:
         assert new.manifest.networks[task.name].plain() == old.manifest.networks[task.name].plain()
         inputs = task.trace_inputs(new.manifest.networks[task.name], 16)
         outputs = [model.network(task.name, torch.device("cpu"), torch.float32)(*inputs) for model in (old, new)]
         torch.testing.assert_close(*outputs, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("method", OPTIONS)
+def test_a_run_trains_on_where_its_networks_still_exist(run, written, method, tmp_path, monkeypatch, capsys):
+    for task in TASKS[method]:
         monkeypatch.setattr(task, "validation_batches", 1)
     shutil.copytree(written / method, tmp_path / "run")
-    assert (
-        run(
-            "train",
-            written / "cache",
-            "--method",
-            method,
-            "--out",
-            tmp_path / "run",
-            "--steps",
-            2,
-            *TINY,
-            *OPTIONS[method],
-        )
-        == 0
-    )
-    assert {load_checkpoint(path).step for path in tmp_path.glob("run/*/last.ckpt")} == {2}
+    options = ["--method", method, "--out", tmp_path / "run", "--steps", 2, *TINY, *OPTIONS[method]]
+    retired = method == "volumetric"
+    assert run("train", written / "cache", *options) == retired
+    assert ("can only be exported" in capsys.readouterr().err) == retired
+    assert {load_checkpoint(path).step for path in tmp_path.glob("run/*/last.ckpt")} == {1 if retired else 2}
+
+
+def test_a_cache_serves_the_present_networks(run, written, tmp_path, monkeypatch):
+    for task in TASKS["volumetric"]:
+        monkeypatch.setattr(task, "validation_batches", 1)
+    assert run("train", written / "cache", "--out", tmp_path / "run", "--steps", 1, *TINY) == 0
+    options = ["--cache", written / "cache", "--out", tmp_path / "new.tsmodel", "--allow-untrained"]
+    assert run("export", tmp_path / "run", *options) == 0
+    assert len(Model(tmp_path / "new.tsmodel").population.styles) == 2
 
 
 def test_a_cache_gains_the_tissues_that_it_lacks(run, written, tmp_path, monkeypatch):
@@ -75,7 +79,7 @@ def test_a_cache_gains_the_tissues_that_it_lacks(run, written, tmp_path, monkeyp
 
 def test_a_checkpoint_from_before_the_release_is_refused_with_the_way_out(run, written, tmp_path, capsys):
     shutil.copytree(written / "volumetric", tmp_path / "run")
-    path = tmp_path / "run/shape/best.ckpt"
+    path = tmp_path / "run/shape/last.ckpt"
     torch.save(torch.load(path) | {"format_version": 1}, path)
     assert run("export", tmp_path / "run", "--cache", written / "cache", "--out", tmp_path / "a.tsmodel") == 1
     assert "install 0.3.0" in capsys.readouterr().err

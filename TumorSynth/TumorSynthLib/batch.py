@@ -5,7 +5,6 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from .cohorts import overview
 from .cohorts.batch_record import BatchRecord, BatchSettings, alias_by_name
 from .cohorts.discovery import Survey, survey
 from .cohorts.finding.images import BATCH_FILE
-from .cohorts.hosts import ScanCache, prepared
+from .cohorts.hosts import ScanCache
 from .cohorts.key import Key
 from .cohorts.layouts import LAYOUTS
 from .cohorts.plan import Plan
@@ -75,6 +74,8 @@ class Batch:
         self.count = len(listed) or count or 0
         if (count is None) == (tumors is None) or not 1 <= self.count <= MAX_CASES:
             raise TumorSynthError(f"Give either a count of 1 to {MAX_CASES:,} cases, or a table of tumors.")
+        if listed and self.settings.kind:
+            raise TumorSynthError("A table of tumors gives each its kind, in a column named kind.")
         self._scan = hosts if isinstance(hosts, Scan) else None
         if isinstance(hosts, Scan):
             name = f"scan-{hosts.fingerprint()}"
@@ -88,6 +89,7 @@ class Batch:
         }
         self._layout = LAYOUTS[self.settings.layout](self.out, self.settings.out_label_scheme, contrasts)
         self.synthesizer = synthesizer or Synthesizer()
+        self.synthesizer.checked_kinds(self.settings.kind or {t.kind for case in listed for t in case.tumors if t.kind})
         self._token = uuid.uuid4()
         self._checked_record()
 
@@ -144,9 +146,11 @@ class Batch:
 
     def _make(self, index: int) -> Outcome:
         host, name, settings = self._plan.host(index), _case_name(index), self.settings
-        prepare = partial(prepared, self._scan or host, self.synthesizer, settings.label_scheme, settings.fill_missing)
+        seed = int(stream(settings.seed, "estimates", index).integers(2**31)) if settings.fill_missing else None
         try:
-            result = self._with_tumors(_scans.get((self._token, host.name), prepare), index).on_one_grid()
+            key = (self._token, host.name)
+            scan = _scans.host(key, self._scan or host, self.synthesizer, settings.label_scheme, seed)
+            result = self._with_tumors(scan, index).on_one_grid()
             if index < overview.SHEET_CASES:
                 overview.write_thumbnail(self.out, name, result)
             own_name = self._plan.listed[index].name if self._plan.listed else ""
@@ -160,7 +164,8 @@ class Batch:
     def _with_tumors(self, scan: Scan, index: int) -> Result:
         seed, strength = self.settings.seed, self.settings.mass_effect
         if not self._plan.listed:
-            tumors = self.synthesizer.random_tumors(scan, int(stream(seed, "case", index).integers(2**62)))
+            own_seed = int(stream(seed, "case", index).integers(2**62))
+            tumors = self.synthesizer.random_tumors(scan, own_seed, kind=self.settings.kind)
             return self.synthesizer.add(scan, tumors, mass_effect=strength)
         case = self._plan.listed[index]
         try:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 from torch.utils.data import Dataset
 
 from .cohorts.discovery import survey
-from .cohorts.hosts import ScanCache, prepared
+from .cohorts.hosts import ScanCache
 from .cohorts.layouts import check_same_contrasts
 from .compute.randomness import fresh_stream
 from .compute.tensors import to_tensor
@@ -28,6 +27,8 @@ class TumorDataset(Dataset[dict[str, Any]]):
     The seeds come from torch's generator, so `torch.manual_seed` repeats a run.
 
     repeats: how many items in a row each scan gives. Preparing a scan costs more than a tumor.
+    kind: one kind of tumor, or several that are equally likely.
+    fill_missing: estimates the contrasts that a scan lacks. Each item draws its own.
     label_scheme, out_label_scheme: of the hosts' own labels, and of the items'. The second defaults to the first.
     tumor_labels, exclude: as for `Batch`.
     cached_scans: how many prepared scans each worker keeps, at about 0.3 GB each.
@@ -38,6 +39,7 @@ class TumorDataset(Dataset[dict[str, Any]]):
         root: str | os.PathLike[str],
         *,
         repeats: int = 1,
+        kind: str | Sequence[str] | None = None,
         mass_effect: float = 1.0,
         fill_missing: bool = False,
         label_scheme: str | None = None,
@@ -55,16 +57,17 @@ class TumorDataset(Dataset[dict[str, Any]]):
         self.repeats, self.mass_effect = repeats, mass_effect
         self.fill_missing, self.label_scheme = fill_missing, label_scheme
         self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
+        self.kinds = self.synthesizer.checked_kinds(kind)
 
     def __len__(self) -> int:
         return len(self.hosts) * self.repeats
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        host = self.hosts[index // self.repeats]
-        prepare = partial(prepared, host, self.synthesizer, self.label_scheme, self.fill_missing)
-        result = with_fresh_tumor(
-            self.synthesizer, self._scans.get(host.name, prepare), self.mass_effect, fresh_stream()
+        host, seed = self.hosts[index // self.repeats], int(fresh_stream().integers(2**62))
+        scan = self._scans.host(
+            host.name, host, self.synthesizer, self.label_scheme, seed if self.fill_missing else None
         )
+        result = with_random_tumor(self.synthesizer, scan, self.mass_effect, seed, self.kinds)
         return training_item(result, host.name, self.out_label_scheme)
 
 
@@ -83,8 +86,10 @@ def training_item(result: Result, host: str, label_scheme: str) -> dict[str, Any
     }
 
 
-def with_fresh_tumor(synthesizer: Synthesizer, scan: Scan, mass_effect: float, rng: np.random.Generator) -> Result:
-    tumors = synthesizer.random_tumors(scan, int(rng.integers(2**62)))
+def with_random_tumor(
+    synthesizer: Synthesizer, scan: Scan, mass_effect: float, seed: int, kinds: Sequence[str]
+) -> Result:
+    tumors = synthesizer.random_tumors(scan, seed, kind=kinds)
     return synthesizer.add(scan, tumors, mass_effect=mass_effect).on_one_grid()
 
 

@@ -13,7 +13,7 @@ from monai.transforms import Compose, Randomizable, Transform
 from .cohorts.hosts import ScanCache
 from .compute.randomness import fresh_stream
 from .compute.tensors import to_array
-from .dataset import stacked, with_fresh_tumor, written_scheme
+from .dataset import stacked, with_random_tumor, written_scheme
 from .domain.errors import TumorSynthError
 from .domain.labels import DEFAULT_SCHEME, decode_labels, encode_labels
 from .domain.volume import Volume, fingerprint
@@ -31,6 +31,7 @@ class RandTumord(Randomizable, Transform):
     label_key: receives the labels. A label map that is already there, in `label_scheme`, is merged.
     out_label_scheme: of the labels that come back. It defaults to `label_scheme`.
     prob: the chance of adding a tumor.
+    kind: one kind of tumor, or several that are equally likely.
 
     Seeds come from torch's generator, as for `TumorDataset`, until `set_random_state` is called.
     """
@@ -44,6 +45,7 @@ class RandTumord(Randomizable, Transform):
         label_scheme: str | None = None,
         out_label_scheme: str | None = None,
         prob: float = 1.0,
+        kind: str | Sequence[str] | None = None,
         mass_effect: float = 1.0,
         cached_scans: int = 8,
         model: str | os.PathLike[str] = DEFAULT_MODEL,
@@ -54,6 +56,7 @@ class RandTumord(Randomizable, Transform):
         self._seeded = False
         self.prob, self.mass_effect = prob, mass_effect
         self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
+        self.kinds = self.synthesizer.checked_kinds(kind)
 
     def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> "RandTumord":
         # A new Compose calls this with a seed that nobody chose, which must not end the effect of torch.manual_seed.
@@ -80,9 +83,8 @@ class RandTumord(Randomizable, Transform):
             contrasts = dict(zip(self.contrasts, own, strict=True))
             return Scan(contrasts, labels=labels, label_scheme=self.label_scheme, device=self.synthesizer.device)
 
-        result = with_fresh_tumor(
-            self.synthesizer, self._scans.get(fingerprint(volumes), prepare), self.mass_effect, rng
-        )
+        scan = self._scans.get(fingerprint(volumes), prepare)
+        result = with_random_tumor(self.synthesizer, scan, self.mass_effect, int(rng.integers(2**62)), self.kinds)
         images = stacked([result.volumes[contrast].array for contrast in self.contrasts], np.float32)
         return {
             **data,

@@ -160,9 +160,10 @@ class Workspace(VTKObservationMixin):
         radii: tuple[float, float, float] = PRESETS["glioblastoma"],
         seed: int | None = None,
         prominence: float = 1.0,
+        kind: str | None = None,
     ) -> Circles:
         """Without a seed, one is drawn. A drawn tumor that was in use is set aside."""
-        tumor = Tumor(center, radii, newSeed() if seed is None else seed, prominence)
+        tumor = Tumor(center, radii, newSeed() if seed is None else seed, prominence, kind)
         self.sync()
         self.setInputs(drawing=None)
         return self.circles.add(tumor, self.settings)

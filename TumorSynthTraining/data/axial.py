@@ -8,11 +8,9 @@ import torch
 from TumorSynthLib.compute.resampling import resample
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.errors import TumorSynthError
-from TumorSynthLib.files.atomic import atomic
 from TumorSynthLib.methods.paper.slices import SAMPLE, GaussianScale, central_slices, slice_grid
-from TumorSynthLib.scans.tissue import tissue_map
 
-from .cache import TISSUE_STEPS, Case, save_array
+from .cache import TISSUE_STEPS, Case
 
 
 def random_slice(
@@ -43,13 +41,8 @@ def masks_at(case: Case, index: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def tissue_at(case: Case, index: int) -> torch.Tensor:
-    """(SIZE, SIZE, 1): see the engine's `Anatomy.tissue`. The cache gains it when it is first asked for."""
+    """(SIZE, SIZE, 1): see the engine's `Anatomy.tissue`."""
     grid = case.grid("images")
-    if not (path := case.folder / "tissue.npy").exists():
-        images, brain, healthy = (case.crop(name, grid).contiguous() for name in ("images", "brain", "healthy"))
-        tissue = tissue_map(dict(zip(CONTRASTS, images.float(), strict=True)), brain, healthy)
-        with atomic(path) as staged:
-            save_array(staged, (TISSUE_STEPS * tissue).round().byte().numpy())
     tissue = torch.from_numpy(case.array("tissue")[..., index : index + 1] / np.float32(TISSUE_STEPS))
     return resample(tissue, grid.lattice((0, 0, index), tissue.shape), slice_grid(grid, index))
 

@@ -6,24 +6,23 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
 
 from TumorSynthLib.compute.resampling import resample
+from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.errors import TumorSynthError
 from TumorSynthLib.domain.versions import NORMALIZATION
 from TumorSynthLib.domain.volume import Grid
 from TumorSynthLib.files.atomic import atomic
 from TumorSynthLib.files.records import as_plain, read_record, write_record
+from TumorSynthLib.scans.tissue import tissue_map
 
 from .facts import Header, ScanMeasures, TumorFacts
 
 TISSUE_STEPS = 100  # Tissue and ground maps are stored as whole numbers.
 FACTS_NAME = "case.json"
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,16 +56,19 @@ class Case:
     def has_all_contrasts(self) -> bool:
         return self.has_images and all(self.measures.present)
 
-    def read(self, kind: type[T]) -> T:
+    def read[T](self, kind: type[T]) -> T:
         """One of the records that `write_case` was given."""
         return read_record(self.folder / FACTS_NAME, kind)
 
     def array(self, name: str) -> np.ndarray:
-        return np.load(self.folder / f"{name}.npy", mmap_mode="r")
+        if not (path := self.folder / f"{name}.npy").exists() and name == "tissue":
+            self._add_tissue(path)
+        return np.load(path, mmap_mode="r")
 
     def grid(self, name: str) -> Grid:
         if name not in self._grids:
-            self._grids[name] = Grid(self.array(name).shape[-3:], np.array(self.header.affines[name]))
+            affine = self.header.affines["images" if name == "tissue" else name]
+            self._grids[name] = Grid(self.array(name).shape[-3:], np.array(affine))
         return self._grids[name]
 
     def on(self, name: str, target: Grid) -> torch.Tensor:
@@ -89,6 +91,19 @@ class Case:
         values = np.full(target.shape, fill, array.dtype)
         values[np.ix_(*inside)] = array[np.ix_(*(line[kept] for line, kept in zip(lines, inside, strict=True)))]
         return values
+
+    def _add_tissue(self, path: Path) -> None:
+        """The engine's `Anatomy.tissue`, which the cache gains when it is first asked for."""
+        images, brain, healthy = (
+            self.crop(name, self.grid("images")).contiguous() for name in ("images", "brain", "healthy")
+        )
+        given = {
+            name: image.float()
+            for name, image, has in zip(CONTRASTS, images, self.measures.present, strict=True)
+            if has
+        }
+        with atomic(path) as staged:
+            save_array(staged, (TISSUE_STEPS * tissue_map(given, brain, healthy)).round().byte().numpy())
 
 
 def write_case(folder: Path, arrays: dict[str, tuple[np.ndarray, Grid]], *records: object) -> None:

@@ -8,11 +8,10 @@ from scipy import ndimage
 
 from TumorSynthLib import Scan, TumorSynthError, Volume
 from TumorSynthLib.compute.resampling import resample, resample_volume
-from TumorSynthLib.domain.labels import labels_of, nested_regions
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS, labels_of, nested_regions
 from TumorSynthLib.domain.tumor import ball_radius_mm
 from TumorSynthLib.domain.volume import Grid, bounding_box
-from TumorSynthLib.methods.volumetric.paint import one_hot
-from TumorSynthLib.methods.volumetric.random_tumors import BrainFrame
+from TumorSynthLib.methods.random_tumors import BrainFrame
 from TumorSynthLib.scans.barriers import ground_map
 
 from .cache import TISSUE_STEPS, write_case
@@ -39,7 +38,7 @@ def prepare_scan(scan: Scan, folder: Path, name: str, patient: str) -> None:
     host = torch.where(tumor, opposite, without_halo(images, tumor, brain)) * brain
     levels = [
         images[:, region].median(dim=1).values.tolist() if region.sum() >= _FEWEST_VOXELS_FOR_A_LEVEL else None
-        for region in one_hot(crop(labels)).bool()
+        for region in (crop(labels) == label for label in (NECROSIS, EDEMA, ENHANCING))
     ]
     tissue, free = mirror.healthy_twice(anatomy.tissue), mirror.healthy_twice(anatomy.brain)
     ground = ground_map(tissue, free, anatomy.grid, anatomy.midline, mirror.tumor_is_right)

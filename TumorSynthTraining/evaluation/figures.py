@@ -1,35 +1,19 @@
-"""What `evaluate realism` gathers patient by patient, and the figures.json that it reduces that to."""
+"""The figures.json of `evaluate realism`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import numpy as np
-
-from .copying import Likeness
+from .measures.signs import Quartiles
 
 Table = dict[str, dict[str, float]]  # By column, and then by row.
 
 
-@dataclass
-class Sample:
-    """The measures of one kind of tumor, an entry for each. See the modules `shapes`, `appearance` and `copying`."""
+@dataclass(frozen=True)
+class Count:
+    count: int
+    of: int
 
-    shapes: list[dict[str, float]] = field(default_factory=list)
-    connected: list[float] = field(default_factory=list)
-    dice_of_two_seeds: list[float] = field(default_factory=list)
-    texture: list[np.ndarray] = field(default_factory=list)
-    periodicity: list[np.ndarray] = field(default_factory=list)
-    features: list[np.ndarray] = field(default_factory=list)
-    likeness: list[Likeness] = field(default_factory=list)
-    nearest: list[np.ndarray] = field(default_factory=list)
-
-
-@dataclass
-class Gathered:
-    real: Sample = field(default_factory=Sample)
-    synthetic: Sample = field(default_factory=Sample)
-    baseline: Sample = field(default_factory=Sample)
-    estimation_errors: list[np.ndarray] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    def __str__(self) -> str:
+        return f"{self.count} of {self.of}"
 
 
 @dataclass(frozen=True)
@@ -39,20 +23,52 @@ class FidFigures:
     distances: Table
 
 
+@dataclass(frozen=True)
+class ReadingFigures:
+    """cases: of real tumors, and as many synthetic. paired: the hosts whose own tumor is shown too."""
+
+    cases: int
+    hosts: int
+    paired: int
+
+
+@dataclass(frozen=True)
+class SignFigures:
+    signs: dict[str, Quartiles]
+    impossible: dict[str, Count]
+
+
+@dataclass(frozen=True)
+class HostFigures(SignFigures):
+    circles: dict[str, float]
+    skipped: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Figures:
-    """model: its checksum."""
+    """
+    model: its checksum.
+    patients: the one-sided ones, whose hemispheres were hosts.
+    training_patients: how many of all that were given are in the cache's training split.
+    hosts: by folder; `training_signs` are what they are compared with.
+    """
 
     model: str
+    seed: int
     patients: int
+    training_patients: int
     random_tumors: int
     skipped: list[str]
+    whole_pictures: dict[str, float]
+    reading: ReadingFigures
+    circles: dict[str, float]
     shape: Table
     copying: Table
-    texture: Table
     periodicity: Table
-    classifier: dict[str, float]
+    seam: Table
     estimated_contrasts: Table
+    hosts: dict[str, HostFigures]
+    training_signs: SignFigures | None = None
     fid: FidFigures | None = None
-    anatomy: Table | None = None
+    anatomy: dict[str, float] | None = None
     mass_effect: dict[str, float] | None = None

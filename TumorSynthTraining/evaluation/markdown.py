@@ -9,7 +9,7 @@ def table(columns: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """The lines of a table whose cells are given by column, and then by row."""
 
     def line(cells: Iterable[Any]) -> str:
-        return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells) + " |"
+        return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
 
     names = dict.fromkeys(name for column in columns.values() for name in column)
     rows = [line([name, *(column.get(name, "") for column in columns.values())]) for name in names]

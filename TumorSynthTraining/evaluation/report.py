@@ -1,105 +1,87 @@
-"""Reduces the gathered measures to figures, and sets them as a Markdown report."""
+"""Sets the figures of `evaluate realism` as a Markdown report."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
-from TumorSynthLib.domain.contrasts import CONTRASTS
-
-from .appearance import PERIODS, classifier_auc
-from .figures import Figures, Gathered, Sample, Table
+from .figures import Figures, HostFigures, SignFigures
 from .markdown import as_text, table
-from .shapes import REAL_QUARTILES
+from .measures.shapes import REAL_QUARTILES
+from .measures.signs import Quartiles, lies_within
+from .reading import KEY_NAME, SHEETS_NAME
 
-_ZONES = ("edema", "enhancing", "necrosis", "outline")
-
-
-def summary(model: str, gathered: Gathered) -> Figures:
-    real, synthetic = gathered.real, gathered.synthetic
-    samples = {"synthetic": synthetic, "baseline": gathered.baseline, "real": real}
-    backs, fronts = zip(*(np.array_split(rows, 2) for rows in real.features), strict=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "All-NaN")  # A region that no patient has stays NaN.
-        return Figures(
-            model=model,
-            patients=len(real.shapes),
-            random_tumors=len(synthetic.shapes),
-            skipped=gathered.skipped,
-            shape={kind: _shape(sample) for kind, sample in samples.items()},
-            copying={kind: _copying(sample.nearest) for kind, sample in samples.items() if sample.nearest},
-            texture=_texture(np.array(real.texture), np.array(synthetic.texture)),
-            periodicity=_periodicity(real.periodicity, synthetic.periodicity),
-            classifier={
-                "synthetic against real": classifier_auc(real.features, synthetic.features),
-                "real against real": classifier_auc(list(backs), list(fronts)),
-            },
-            estimated_contrasts=_estimation(*np.mean(gathered.estimation_errors, 0).tolist()),
-        )
-
-
-def _shape(sample: Sample) -> dict[str, float]:
-    column = {name: float(np.nanmedian([each[name] for each in sample.shapes])) for name in REAL_QUARTILES}
-    column["connected share, worst"] = min(sample.connected)
-    if overlaps := sample.dice_of_two_seeds:
-        column |= {"Dice of two seeds, median": float(np.median(overlaps)), "Dice of two seeds, worst": max(overlaps)}
-    return column
-
-
-def _copying(nearest: list[np.ndarray]) -> dict[str, float]:
-    names = ("Dice, median", "correlation, median", "Dice, highest", "correlation, highest")
-    return dict(zip(names, [*np.median(nearest, 0).tolist(), *np.max(nearest, 0).tolist()], strict=True))
-
-
-def _texture(real: np.ndarray, synthetic: np.ndarray) -> Table:
-    ratio = np.nanmedian(synthetic[:, :, 0] / real[:, :, 0], axis=0)
-    floor = np.exp(np.nanmedian(np.abs(np.log(real[:, :, 1] / real[:, :, 2])), axis=(0, 2)))
-    columns = dict(zip(CONTRASTS, ratio.T, strict=True)) | {"real half to half": floor}
-    return {name: dict(zip(_ZONES, column.tolist(), strict=True)) for name, column in columns.items()}
-
-
-def _periodicity(real: list[np.ndarray], synthetic: list[np.ndarray]) -> Table:
-    waves = {
-        "synthetic, median": np.median(synthetic, 0),
-        "real, median": np.median(real, 0),
-        "real, 75th percentile": np.percentile(real, 75, 0),
-    }
-    return {k: {f"{p} voxels": float(x) for p, x in zip(PERIODS, v, strict=True)} for k, v in waves.items()}
-
-
-def _estimation(network: list[float], lookup: list[float]) -> Table:
-    return {
-        name: {"network": ours, "lookup": theirs, "lower by %": 100 - 100 * ours / theirs}
-        for name, ours, theirs in zip(CONTRASTS, network, lookup, strict=True)
-        if name != "t1"
-    }
+Columns = Mapping[str, Mapping[str, object]]
 
 
 def markdown(figures: Figures, pictures: Sequence[str]) -> str:
-    quartiles = {name: f"{low:.2f} to {high:.2f}" for name, (low, high) in REAL_QUARTILES.items()}
-    sections: dict[str, Mapping[str, Mapping[str, object]] | None] = {
-        "Shape: medians, where the baseline is smooth noise": {**figures.shape, "BraTS quartiles": quartiles},
-        "Anatomy, on the atlas": figures.anatomy,
-        "Mass effect, on the atlas": {"synthetic": figures.mass_effect} if figures.mass_effect else None,
-        "Texture: high-pass SD, synthetic over real": figures.texture,
-        "Periodic patterns, in SDs of the texture": figures.periodicity,
-        "Texture classifier": {"AUC": figures.classifier},
-        "Likeness to the nearest training tumor": figures.copying,
-        "Contrasts estimated from T1: mean absolute error": figures.estimated_contrasts,
-    }
-    if fid := figures.fid:
-        title = f"FID of {fid.slices} slices from {fid.training_slices} of the training patients'"
-        sections[title] = {as_text(name): row for name, row in fid.distances.items()}
     lines = [
         "# Realism\n",
-        f"Model `{figures.model[:12]}`: {figures.patients} patients, {figures.random_tumors} random tumors.\n",
+        f"Model `{figures.model[:12]}`, seed {figures.seed}: {figures.random_tumors} random tumors in the mirrored "
+        f"hemispheres of {figures.patients} patients.\n",
     ]
-    for title, columns in sections.items():
-        lines += [f"## {title}\n", *table(columns), ""] if columns else []
-    if figures.skipped:
-        lines += [
-            "## Left out\n",
-            *("- " + as_text(line) for line in figures.skipped),
-            "",
-        ]
+    if figures.training_patients:
+        lines.append(
+            f"**For development only: {figures.training_patients} of the patients given are in the training data.** "
+            "These figures do not say how the model does on others.\n"
+        )
+    for title, note, columns in _sections(figures):
+        lines += [f"## {title}\n", *([note + "\n"] if note else []), *([*table(columns), ""] if columns else [])]
+    if skipped := [*figures.skipped, *(line for hosts in figures.hosts.values() for line in hosts.skipped)]:
+        lines += ["## Left out\n", *("- " + as_text(line) for line in skipped), ""]
     return "\n".join([*lines, "## Pictures\n", *(f"![{name}]({name})\n" for name in pictures)])
+
+
+def _sections(figures: Figures) -> Iterator[tuple[str, str, Columns]]:
+    yield (
+        "Whole pictures",
+        "A linear classifier against the real tumors, in patients that it has not seen; 0.5 is chance. Where both "
+        "have the same labels, as in the last two rows, it finds far smaller differences.",
+        {"AUC": figures.whole_pictures},
+    )
+    reading = figures.reading
+    yield (
+        "Blinded reading",
+        f"`{SHEETS_NAME}/` shows {reading.cases} real and {reading.cases} synthetic tumors, the latter in "
+        f"{reading.hosts} hosts. The own tumors of {reading.paired} of those hosts are among the real ones. Give "
+        f"readers that folder alone, and score their answers with `evaluate reading {KEY_NAME} ANSWERS.csv ...`.",
+        {},
+    )
+    yield (
+        "Circles",
+        "The centroid is the core's, and its limit a quarter of the core's radius or 2 mm. With no core it is the "
+        "whole tumor's, and a third of the outer radius.",
+        {"mirrored hemispheres": figures.circles} | {as_text(n): each.circles for n, each in figures.hosts.items()},
+    )
+    if patients := figures.training_signs:
+        for name, hosts in figures.hosts.items():
+            yield f"Signs in {as_text(name)}", "Medians, with the quartiles in brackets.", _signs(hosts, patients)
+        counts = {as_text(name): hosts.impossible for name, hosts in figures.hosts.items()}
+        yield (
+            "Impossible things",
+            "The tentorium and the midbrain are judged only in hosts that have MUSE regions.",
+            counts | {"training patients": patients.impossible},
+        )
+    quartiles = {name: f"{low:.2f} to {high:.2f}" for name, (low, high) in REAL_QUARTILES.items()}
+    yield "Shape", "Medians.", {**figures.shape, "BraTS quartiles": quartiles}
+    if figures.anatomy and figures.mass_effect:
+        yield "Anatomy and mass effect, on the atlas", "", {"synthetic": figures.anatomy | figures.mass_effect}
+    yield "Periodic patterns", "In SDs of the texture.", figures.periodicity
+    yield "Seam", "The median high-pass SD within 2 mm of the outline, over the host's noise.", figures.seam
+    yield "Likeness to the nearest training tumor", "", figures.copying
+    yield "Contrasts estimated from T1", "Mean absolute error, in some of the patients.", figures.estimated_contrasts
+    if fid := figures.fid:
+        title = f"FID of {fid.slices} slices from {fid.training_slices} of the training patients'"
+        yield title, "", {as_text(name): row for name, row in fid.distances.items()}
+
+
+def _signs(hosts: HostFigures, patients: SignFigures) -> Columns:
+    def cells(signs: Mapping[str, Quartiles]) -> dict[str, str]:
+        return {name: f"{each.median:.3g} ({each.low:.3g} to {each.high:.3g})" for name, each in signs.items()}
+
+    pairs = [(name, ours, patients.signs[name]) for name, ours in hosts.signs.items() if name in patients.signs]
+    return {
+        "synthetic": cells(hosts.signs),
+        "training patients": cells(patients.signs),
+        "median within their quartiles": {name: "yes" if lies_within(name, a, b) else "**no**" for name, a, b in pairs},
+        "interquartile range over theirs": {
+            name: (a.high - a.low) / (b.high - b.low) for name, a, b in pairs if b.high > b.low
+        },
+    }

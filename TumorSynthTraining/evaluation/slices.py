@@ -21,8 +21,8 @@ from ..data.axial import spread_over
 from ..data.cache import open_split
 from .figures import Table
 from .markdown import table
+from .measures.slices import circularity, fine_detail
 from .patients import SLICES_PER_PATIENT, Patient, check_unseen, normalized
-from .slice_measures import circularity, fine_detail
 
 _SMALLEST_RADIUS_MM = 6
 _PICTURE_ROWS, _PICTURE_VOXELS = 6, 104

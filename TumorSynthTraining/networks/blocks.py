@@ -29,7 +29,21 @@ def activate(features: torch.Tensor) -> torch.Tensor:
 def upsample(features: torch.Tensor) -> torch.Tensor:
     # Autocast would widen this to float32, which doubles the memory traffic of the largest layers.
     with torch.autocast(features.device.type, enabled=False):
+        if features.requires_grad:
+            return _upsample_by_products(features)
         return F.interpolate(features, scale_factor=2.0, mode="trilinear")
+
+
+def _upsample_by_products(features: torch.Tensor) -> torch.Tensor:
+    """The same, with a far quicker gradient. A trace of it would hold for one size only."""
+    values = features.movedim(1, -1)
+    for axis in (3, 2, 1):
+        size, lines = values.shape[axis], values.flatten(axis + 1).flatten(0, axis - 1)
+        matrix = F.interpolate(torch.eye(size, device=lines.device)[None], scale_factor=2.0, mode="linear").mT.to(lines)
+        values = torch.bmm(matrix.expand(len(lines), -1, -1), lines).view(
+            *values.shape[:axis], -1, *values.shape[axis + 1 :]
+        )
+    return values.movedim(-1, 1)
 
 
 class UNet(nn.Module):

@@ -1,75 +1,64 @@
-"""The paint network and the discriminators that train it."""
+"""The paint network."""
 
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch.nn.utils.parametrizations import spectral_norm
 
-from TumorSynthLib.methods.volumetric.paint import NOISE_CHANNELS
+from TumorSynthLib.methods.volumetric.paint import CONTEXT_SIZE, INPUT_CHANNELS, NOISE_CHANNELS
 
-from .blocks import SLOPE, UNet, activate, conv, upsample
+from .blocks import UNet, activate, conv, upsample
 
 
 class PaintNetwork(nn.Module):
-    """Predicts the departure from the flat fill, and how much of the host's grain to lay over it.
+    """Predicts the departure from a draft, and how much of the host's grain to lay over it.
 
-    Takes the engine's `paint_inputs`. Returns the eight channels that its `painted` reads.
-    All but three layers run at 2 mm or coarser.
+    Takes the engine's `paint_inputs` and noise. Returns the eight channels that its `painted` reads, last.
+    At 1 mm it works on each voxel alone, which still turns smooth features into sharp edges. So it can be given the
+    (count, 3) `voxels` of one box that are needed, about a quarter of all, and then answers for those only.
     """
+
+    corners: torch.Tensor
+    shares: torch.Tensor
 
     def __init__(self, width: int = 16) -> None:
         super().__init__()
-        self.fine = conv(16, width)
-        self.down = conv(width, 3 * width, 2, stride=2)
-        self.body = UNet([3 * width, 4 * width, 6 * width], context=8, noise=NOISE_CHANNELS)
-        self.up = conv(3 * width, width, 1, gain=0.7)
-        self.mix = conv(width, 2 * width)
-        self.out = conv(2 * width, 8, 1, gain=0.05)
+        first = 5 * width // 2
+        self.down = conv(INPUT_CHANNELS, first, 2, stride=2)
+        self.body = UNet([first, 5 * width, 8 * width], context=CONTEXT_SIZE, noise=NOISE_CHANNELS)
+        self.up = conv(first, 2 * width, 1, gain=0.7)
+        self.fine = _linear(INPUT_CHANNELS, 2 * width, gain=0.7)
+        self.mix = _linear(2 * width, 3 * width, gain=1)
+        self.out = _linear(3 * width, 8, gain=0.05)
+        # The eight coarse cells around a voxel, and their shares in it for each place that it can have in its own.
+        self.register_buffer("corners", torch.cartesian_prod(*[torch.arange(2)] * 3))
+        self.register_buffer("shares", torch.where(self.corners[:, None] == self.corners, 0.25, 0.75).prod(2))
 
-    def forward(self, image: torch.Tensor, noise: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
-        fine = activate(self.fine(image))
-        coarse = upsample(self.up(self.body(self.down(fine), context, noise)))
-        return self.out(activate(self.mix(activate(coarse + fine))))
+    def forward(
+        self, image: torch.Tensor, noise: torch.Tensor, context: torch.Tensor, voxels: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        coarse, own = self.up(self.body(self.down(image), context, noise)), image.permute(0, 2, 3, 4, 1)
+        if voxels is None:
+            features = upsample(coarse).permute(0, 2, 3, 4, 1)
+        else:
+            features, own = self._upsampled_at(coarse, voxels), own.flatten(0, 3).index_select(0, _rows(voxels, own))
+        return self.out(activate(self.mix(activate(self.fine(own).add_(features)))))
 
-
-class SliceDiscriminator(nn.Module):
-    """Scores 2D slices locally, once over about 8 pixels and once over about 30."""
-
-    def __init__(self, channels: int, context: int, width: int = 16) -> None:
-        super().__init__()
-
-        def layer(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
-            return spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - stride) // 2))
-
-        self.context = nn.Linear(context, 4 * width)
-        self.first = layer(channels, 2 * width, 3, 1)
-        self.second = layer(2 * width, 4 * width, 4, 2)
-        self.third = layer(4 * width, 4 * width, 1, 1)
-        self.fourth = layer(4 * width, 6 * width, 4, 2)
-        self.fifth = layer(6 * width, 6 * width, 3, 1)
-        self.texture = nn.Conv2d(4 * width, 1, 1)
-        self.structure = nn.Conv2d(6 * width, 1, 3, padding=1)
-
-    def forward(self, slices: torch.Tensor, context: torch.Tensor) -> list[torch.Tensor]:
-        def step(features: torch.Tensor) -> torch.Tensor:
-            # Spectral normalization shrinks activations at each layer; this gain undoes that.
-            return F.leaky_relu(features, SLOPE) * 2
-
-        fine = step(self.second(step(self.first(slices))) + 0.2 * self.context(context)[:, :, None, None])
-        fine = step(self.third(fine))
-        coarse = step(self.fifth(step(self.fourth(fine))))
-        return [self.texture(fine).float(), self.structure(coarse).float()]
+    def _upsampled_at(self, coarse: torch.Tensor, voxels: torch.Tensor) -> torch.Tensor:
+        cells = F.pad(coarse, [1] * 6, "replicate").permute(0, 2, 3, 4, 1)
+        rows = _rows((voxels + 1) >> 1, cells)[:, None] + _rows(self.corners, cells)
+        first, second, third = (voxels & 1).unbind(1)
+        shares = self.shares.index_select(0, 4 * first + 2 * second + third)
+        starts = (0 * first + 8).cumsum(0) - 8  # A trace of `arange` would name its device.
+        table = cells.flatten(0, 3).contiguous()
+        return F.embedding_bag(rows.flatten(), table, starts, per_sample_weights=shares.flatten(), mode="sum")
 
 
-class TwoScales(nn.Module):
-    """One discriminator for slices at 1 mm, and one for slices at 2 mm. Each takes slices and their context.
+def _rows(places: torch.Tensor, box: torch.Tensor) -> torch.Tensor:
+    """Of (count, 3) places, in a (1, i, j, k, channel) box that is flattened."""
+    return (places[:, 0] * box.shape[2] + places[:, 1]) * box.shape[3] + places[:, 2]
 
-    Alone, the first wins on the finest texture and never learns to judge what is built of it.
-    """
 
-    def __init__(self, channels: int, context: int, width: int) -> None:
-        super().__init__()
-        self.fine, self.coarse = (SliceDiscriminator(channels, context, width) for _ in range(2))
-
-    def forward(self, fine: tuple[torch.Tensor, ...], coarse: tuple[torch.Tensor, ...]) -> list[torch.Tensor]:
-        return [*self.fine(*fine), *self.coarse(*coarse)]
+def _linear(inputs: int, outputs: int, gain: float) -> nn.Linear:
+    layer, like = nn.Linear(inputs, outputs), conv(inputs, outputs, 1, gain=gain)
+    layer.load_state_dict({name: weight.squeeze() for name, weight in like.state_dict().items()})
+    return layer

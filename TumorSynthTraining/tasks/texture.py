@@ -4,7 +4,6 @@ Matching these directly gets the amount of texture right long before a discrimin
 """
 
 import torch
-import torch.nn.functional as F
 
 from TumorSynthLib.compute.filters import blur
 
@@ -25,36 +24,6 @@ def texture_loss(result: torch.Tensor, target: torch.Tensor, zone: torch.Tensor,
         wanted = _statistics(target, zone)
     weight = (zone.sum((2, 3, 4)) / 1500).clamp_max(1).sqrt()[:, None] * present[:, :, None]
     return ((_statistics(result, zone) - wanted).abs().mean(0) * weight).sum() / weight.sum().clamp_min(1)
-
-
-def character_loss(texture: torch.Tensor, real_texture: torch.Tensor, regions: torch.Tensor) -> torch.Tensor:
-    """What is left of a texture when its local strength is divided out: its tails, and what the contrasts share."""
-    weight = regions.flatten(2).mT / (regions.sum((2, 3, 4))[:, None] + 500)
-    moments = []
-    for each in (texture, real_texture):
-        unit = (each * (blur(each.square(), 2.5) + _FLOOR**2).rsqrt()).flatten(2)
-        square = unit.square()
-        products = (0.5 * square.square(), square * unit, 2 * unit * unit.roll(1, 1), 2 * unit * unit.roll(2, 1))
-        moments.append(torch.stack([product @ weight for product in products]))
-    return (moments[0] - moments[1]).abs().mean()
-
-
-def ripple_loss(texture: torch.Tensor, real_texture: torch.Tensor, inside: torch.Tensor) -> torch.Tensor:
-    """How far the spectrum departs from the real one in any direction, over a whole batch. Both are high-passed."""
-    cells = texture.shape[-1] // 12
-    powers = []
-    for each in (texture, real_texture):
-        power = torch.view_as_real(torch.fft.rfftn(each * inside, dim=(2, 3, 4), norm="ortho")).square().sum(-1)
-        powers.append(F.avg_pool3d(power, cells))
-    # A band with next to nothing in it does not show, whatever its ratio.
-    floor = 0.02 * powers[1].mean((2, 3, 4), keepdim=True) + 1e-8
-    return ((powers[0] + floor) / (powers[1] + floor)).log().mean(0).square().mean()
-
-
-def seam_loss(texture: torch.Tensor, real_texture: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """How much rougher or smoother than the real one the fade around the tumor is, in each contrast."""
-    energies = [(each.square() * weight).sum((2, 3, 4)) + 0.1 for each in (texture, real_texture)]
-    return 0.5 * (energies[0] / energies[1]).log().abs().sum() / weight.amax((2, 3, 4)).sum().clamp_min(1)
 
 
 def lattice_loss(result: torch.Tensor, opacity: torch.Tensor) -> torch.Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..domain.contrasts import CONTRAST_TITLES
 from ..domain.labels import DEFAULT_SCHEME, INPUT_SCHEMES, SCHEMES
+from ..domain.tumor import KINDS
 from ..domain.versions import __version__
 from . import many_scans, one_scan
 from .arguments import Parser, add_model_options, at_least, run_command
@@ -45,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     amount = batch.add_mutually_exclusive_group(required=True)
     amount.add_argument("--count", type=at_least(1), help="this many cases with random tumors")
     amount.add_argument("--tumors", type=Path, metavar="CSV", help="the cases that this table lists")
+    batch.add_argument("--kind", nargs="+", choices=KINDS, help="with --count (default: mixed as in patients)")
     batch.add_argument("--layout", choices=["brats", "nnunet"], default="brats")
     batch.add_argument("--workers", type=at_least(1), help="cases at a time (default: one per core, at most 8)")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
@@ -73,6 +75,7 @@ def _add_scan_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host-labels", type=Path, metavar="FILE", help="a tumor that the scan already has")
     parser.add_argument("--center", nargs=3, type=float, metavar=("R", "A", "S"), help="in millimeters")
     parser.add_argument("--radii", nargs=3, type=float, metavar=("OUTER", "CORE", "NECROSIS"), help="in millimeters")
+    parser.add_argument("--kind", choices=KINDS, help="default: the seed picks one that fits the radii")
     parser.add_argument("--prominence", type=float, help="how strongly it stands out, 0 to 3 (default: 1, or random)")
     parser.add_argument("--save-displacement", action="store_true", help="also write displacement.nii.gz")
     _add_shared_options(parser)

@@ -46,7 +46,7 @@ def add(args: argparse.Namespace) -> None:
     if args.labels:
         scheme = earlier.label_map.scheme if earlier and earlier.label_map else None
         style = {"seed": args.seed, "prominence": _prominence(args), "label_scheme": scheme or args.label_scheme}
-        result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, **style)
+        result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, kind=args.kind, **style)
     else:
         tumors = tumors or _random(args, synthesizer, scan)
         result = synthesizer.add(scan, tumors, mass_effect=args.mass_effect, one_slice=args.one_slice)
@@ -71,7 +71,11 @@ def _repeated(args: argparse.Namespace) -> TumorRecord:
     if record.host_label_scheme and not args.host_labels:
         raise TumorSynthError(f"{args.repeat} is of a scan with a tumor of its own; give its --host-labels again.")
     if record.label_map:
-        args.seed, args.prominence = record.label_map.seed, record.label_map.prominence
+        args.seed, args.prominence, args.kind = (
+            record.label_map.seed,
+            record.label_map.prominence,
+            record.label_map.kind,
+        )
     args.mass_effect, args.one_slice = record.mass_effect, bool(record.one_slice)
     args.fill_missing, args.out_label_scheme = bool(record.estimated_contrasts), record.label_scheme
     if args.model == DEFAULT_MODEL:
@@ -99,7 +103,7 @@ def _circles(args: argparse.Namespace) -> list[Tumor]:
         raise TumorSynthError("Give --center and --radii together, or neither for a random tumor.")
     checked_factor("mass effect", args.mass_effect, MAX_MASS_EFFECT)
     prominence = _prominence(args)
-    return [Tumor(args.center, args.radii, args.seed, prominence)] if args.center else []
+    return [Tumor(args.center, args.radii, args.seed, prominence, args.kind)] if args.center else []
 
 
 def _prominence(args: argparse.Namespace) -> float:
@@ -107,7 +111,7 @@ def _prominence(args: argparse.Namespace) -> float:
 
 
 def _random(args: argparse.Namespace, synthesizer: "Synthesizer", scan: "Scan") -> list[Tumor]:
-    tumors = synthesizer.random_tumors(scan, args.seed)
+    tumors = synthesizer.random_tumors(scan, args.seed, kind=args.kind)
     return tumors if args.prominence is None else [replace(tumor, prominence=args.prominence) for tumor in tumors]
 
 
@@ -125,4 +129,5 @@ def _open(args: argparse.Namespace, earlier: TumorRecord | None = None) -> tuple
     named = None if args.label_scheme == OUTLINE and getattr(args, "labels", None) else args.label_scheme
     scheme = (earlier and earlier.host_label_scheme) or named
     scan = Scan.load(**files, labels=args.host_labels, label_scheme=scheme, device=synthesizer.device)
-    return synthesizer, synthesizer.fill_missing(scan) if args.fill_missing else scan
+    seed = (earlier.estimate_seed or 0) if earlier else args.seed
+    return synthesizer, synthesizer.fill_missing(scan, seed) if args.fill_missing else scan

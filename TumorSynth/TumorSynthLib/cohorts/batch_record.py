@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..domain.errors import TumorSynthError
 from ..domain.labels import DEFAULT_SCHEME
-from ..domain.tumor import MAX_MASS_EFFECT, Tumor, checked_factor, checked_seed
+from ..domain.tumor import MAX_MASS_EFFECT, Tumor, checked_factor, checked_kinds, checked_seed
 from ..files.records import Versioned
 from .key import Alias
 from .layouts import LAYOUTS
@@ -13,10 +13,14 @@ from .layouts import LAYOUTS
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSettings:
-    """label_scheme: of the hosts' own labels, where their files do not tell it."""
+    """
+    kind: of the random tumors; one, or several that are equally likely.
+    label_scheme: of the hosts' own labels, where their files do not tell it.
+    """
 
     seed: int = 0
     layout: str = "brats"
+    kind: tuple[str, ...] = ()
     mass_effect: float = 1.0
     fill_missing: bool = False
     label_scheme: str | None = None
@@ -25,6 +29,7 @@ class BatchSettings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", checked_seed(self.seed))
         object.__setattr__(self, "mass_effect", checked_factor("mass effect", self.mass_effect, MAX_MASS_EFFECT))
+        object.__setattr__(self, "kind", checked_kinds(self.kind))
         if self.layout not in LAYOUTS:
             raise TumorSynthError(f"Unknown layout {self.layout!r}; choose from {', '.join(LAYOUTS)}.")
 

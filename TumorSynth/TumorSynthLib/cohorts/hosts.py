@@ -11,12 +11,6 @@ from ..synthesis.synthesizer import Synthesizer
 from .scan_files import ScanFiles
 
 
-def prepared(host: ScanFiles | Scan, synthesizer: Synthesizer, label_scheme: str | None, fill_missing: bool) -> Scan:
-    """A host, ready for tumors."""
-    scan = host if isinstance(host, Scan) else host.load(label_scheme, synthesizer.device)
-    return synthesizer.fill_missing(scan) if fill_missing else scan
-
-
 class ScanCache:
     """The most recently used scans. Threads that want the same one wait for a single preparation."""
 
@@ -31,6 +25,24 @@ class ScanCache:
     def clear(self) -> None:
         with self._lock:
             self._scans.clear()
+
+    def host(
+        self,
+        key: Hashable,
+        host: ScanFiles | Scan,
+        synthesizer: Synthesizer,
+        label_scheme: str | None,
+        estimate_seed: int | None,
+    ) -> Scan:
+        """A host, ready for one case. With a seed it has all contrasts; the network runs for its first case only."""
+
+        def filled(scan: Scan) -> Scan:
+            return scan if estimate_seed is None else synthesizer.fill_missing(scan, estimate_seed)
+
+        def prepare() -> Scan:
+            return filled(host if isinstance(host, Scan) else host.load(label_scheme, synthesizer.device))
+
+        return filled(self.get(key, prepare))
 
     def get(self, key: Hashable, prepare: Callable[[], Scan]) -> Scan:
         mine: Future[Scan] = Future()

@@ -13,7 +13,7 @@ from ..domain.errors import TumorSynthError, first_line
 from ..domain.tumor import MAX_MASS_EFFECT, Tumor, checked_factor
 
 _NEEDED = ("r", "a", "s", "outer", "core", "necrosis")
-_OPTIONAL = ("case", "host", "seed", "prominence", "mass_effect")
+_OPTIONAL = ("case", "host", "seed", "prominence", "kind", "mass_effect")
 _OTHER_WORDS_FOR_HOST = ("subject", "subject_id", "participant", "participant_id", "scan", "patient", "patient_id")
 
 
@@ -63,7 +63,8 @@ def _add_row(case: ListedCase, row: dict[str, str], spare_seed: int) -> None:
     r, a, s, outer, core, necrosis = (_number(row, name) for name in _NEEDED)
     seed = _seed(row["seed"]) if row.get("seed") else spare_seed
     prominence = _number(row, "prominence") if row.get("prominence") else 1.0
-    case.tumors.append(Tumor((r, a, s), (outer, core, necrosis), seed, prominence))
+    kind = re.sub(r"^non\W*", "non-", folded(row.get("kind", ""))) or None
+    case.tumors.append(Tumor((r, a, s), (outer, core, necrosis), seed, prominence, kind))
     if host := row.get("host"):
         if folded(case.host) not in ("", folded(host)):
             raise TumorSynthError(f"The case {case.name} names two hosts.")

@@ -6,18 +6,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from ..domain.errors import TumorSynthError, first_line
 
-Job = TypeVar("Job")
-Answer = TypeVar("Answer")
-Submit = Callable[[int], Future[Any]]
+type Submit = Callable[[int], Future[Any]]
 
 
-def in_parallel(
+def in_parallel[Job, Answer](
     function: Callable[[Job, int], Answer],
     job: Job,
     numbers: list[int],
@@ -36,14 +34,14 @@ def in_parallel(
             yield from answers
 
 
-def _on_one_core(function: Callable[[Job, int], Answer], job: Job, number: int) -> Answer:
+def _on_one_core[Job, Answer](function: Callable[[Job, int], Answer], job: Job, number: int) -> Answer:
     # A sum's rounding depends on how many threads share it. With one, results are the same for any workers.
     torch.set_num_threads(1)
     return function(job, number)
 
 
 @contextmanager
-def _threads(function: Callable[[Job, int], Any], job: Job, workers: int | None) -> Iterator[tuple[Submit, int]]:
+def _threads[Job](function: Callable[[Job, int], Any], job: Job, workers: int | None) -> Iterator[tuple[Submit, int]]:
     workers, threads = workers or min(os.cpu_count() or 1, 8), torch.get_num_threads()
     try:
         with ThreadPoolExecutor(workers) as pool:
@@ -53,7 +51,7 @@ def _threads(function: Callable[[Job, int], Any], job: Job, workers: int | None)
 
 
 @contextmanager
-def _cluster(function: Callable[[Job, int], Any], job: Job, scheduler: str) -> Iterator[tuple[Submit, int]]:
+def _cluster[Job](function: Callable[[Job, int], Any], job: Job, scheduler: str) -> Iterator[tuple[Submit, int]]:
     try:
         from distributed import Client
 

@@ -47,6 +47,17 @@ def top_connected(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarr
     return region
 
 
+def in_one_piece(region: np.ndarray, field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
+    """A result of `top_connected` without its last specks: the main piece takes as many of its best neighbors."""
+    region = largest_piece(region)
+    while (lacking := count - int(np.count_nonzero(region))) > 0:
+        beside = ndimage.binary_dilation(region) & within & ~region
+        if not beside.any():
+            break
+        region = region | top(field, lacking, beside)
+    return region
+
+
 def regrid_labels(labels: Volume, target: Grid, allowed: torch.Tensor) -> np.ndarray:
     """A canonical label map on `target`, within `allowed`, each region as near to its volume as can be."""
     if target.shares_lattice(labels.grid):
@@ -62,3 +73,24 @@ def regrid_labels(labels: Volume, target: Grid, allowed: torch.Tensor) -> np.nda
 def trimmed(labels: Volume) -> Volume:
     """The smallest part of a non-empty label map that holds all its labels."""
     return labels.part(bounding_box(labels.array))
+
+
+def top_without_specks(field: np.ndarray, count: int, within: np.ndarray, smallest: int) -> np.ndarray:
+    """`top`, where neither it nor the rest of `within` has a piece under `smallest` voxels beside a larger one."""
+    region = top(field, count, within)
+    for _ in range(2):
+        inside, outside = _specks(region, smallest), _specks(within & ~region, smallest)
+        if not (inside.any() or outside.any()):
+            return region
+        field = np.where(inside, -np.inf, np.where(outside, np.inf, field))
+        region = top(field, count, within)
+    tidied = (region & ~_specks(region, smallest)) | _specks(within & ~region, smallest)
+    return tidied if abs(np.count_nonzero(tidied) - count) <= 0.02 * count else region
+
+
+def _specks(mask: np.ndarray, smallest: int) -> np.ndarray:
+    parts, found = ndimage.label(mask, np.ones((3, 3, 3)))
+    if found <= 1:
+        return np.zeros_like(mask)
+    sizes = np.bincount(parts[mask])
+    return mask & (sizes < min(smallest, int(sizes.max())))[parts]

@@ -60,5 +60,5 @@ def channels_last(batch: torch.Tensor) -> torch.Tensor:
 
 def _slowest_first(view: np.ndarray) -> list[int]:
     """The axes in the order in which they lie in memory."""
-    order: list[int] = np.argsort(-np.abs(view.strides), kind="stable").tolist()
+    order: list[int] = np.argsort(-np.abs(np.array(view.strides)), kind="stable").tolist()
     return order

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .errors import TumorSynthError
@@ -10,6 +11,14 @@ MIN_RADIUS_MM = 2.0
 MAX_RADIUS_MM = 50.0
 MAX_PROMINENCE = 3.0
 MAX_MASS_EFFECT = 2.0
+
+# What each kind of tumor needs of its radii. The core outside the necrosis always enhances.
+KINDS = {
+    "ring": "a necrosis radius above 0 and below the core's",
+    "cystic": "a necrosis radius above 0 and below the core's",
+    "solid": "a core, and a necrosis radius of at most half the core's",
+    "non-enhancing": "a necrosis radius equal to the core's",
+}
 
 PRESETS = {
     "glioblastoma": (28.0, 19.0, 12.0),
@@ -26,12 +35,14 @@ class Tumor:
     radii: whole tumor, core and necrosis, in millimeters.
     seed: chooses the shape, the intensities and the texture.
     prominence: scales how far the tumor's intensities lie from normal tissue; 1 is as in patients.
+    kind: one of KINDS. Without it the seed picks one that fits the radii.
     """
 
-    center: tuple[float, float, float]
-    radii: tuple[float, float, float]
+    center: tuple[float, ...]
+    radii: tuple[float, ...]
     seed: int = 0
     prominence: float = 1.0
+    kind: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "center", _three_numbers("center", self.center))
@@ -48,6 +59,29 @@ class Tumor:
             raise TumorSynthError(f"The outer radius must be at least {MIN_RADIUS_MM:g} mm; {given}.")
         if outer > MAX_RADIUS_MM:
             raise TumorSynthError(f"An outer radius over {MAX_RADIUS_MM:g} mm is too large for a brain; {given}.")
+        check_kind(self.kind, self.radii)
+
+
+def fitting_kinds(radii_mm: tuple[float, ...]) -> list[str]:
+    _, core, necrosis = radii_mm
+    fits = (0 < necrosis < core, 0 < necrosis < core, core > 0 and necrosis <= core / 2, necrosis == core)
+    return [kind for kind, fit in zip(KINDS, fits, strict=True) if fit]
+
+
+def check_kind(kind: str | None, radii_mm: tuple[float, ...]) -> None:
+    if kind is None:
+        return
+    if checked_kinds([kind])[0] not in (fitting := fitting_kinds(radii_mm)):
+        given = ", ".join(f"{radius:.3g}" for radius in radii_mm)
+        raise TumorSynthError(f"A {kind} tumor needs {KINDS[kind]}; the radii {given} fit {' or '.join(fitting)}.")
+
+
+def checked_kinds(kinds: str | Iterable[str] | None) -> tuple[str, ...]:
+    """One kind or several, in the order of KINDS."""
+    given = [kinds] if isinstance(kinds, str) else list(kinds or ())
+    if unknown := [kind for kind in given if kind not in KINDS]:
+        raise TumorSynthError(f"The kind of tumor must be one of {', '.join(KINDS)}; got {unknown[0]!r}.")
+    return tuple(kind for kind in KINDS if kind in given)
 
 
 def ball_volume_mm3(radius_mm: float) -> float:

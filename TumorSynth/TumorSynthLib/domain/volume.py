@@ -145,7 +145,7 @@ def check_size(shape: tuple[int, ...], spacing_mm: ArrayLike = 0) -> None:
     """Refuses a volume past the limits, before memory is spent on it."""
     if math.prod(map(int, shape)) > MAX_VOXELS:
         raise TumorSynthError(f"A volume of {' x '.join(map(str, shape))} voxels is over the limit of {MAX_VOXELS:,}.")
-    if (extent := np.max(np.multiply(shape, spacing_mm))) > MAX_EXTENT_MM:
+    if (extent := np.max(np.array(shape) * np.asarray(spacing_mm))) > MAX_EXTENT_MM:
         raise TumorSynthError(f"A volume {extent:.0f} mm across is over the limit of {MAX_EXTENT_MM} mm.")
 
 

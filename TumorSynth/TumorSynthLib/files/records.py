@@ -3,14 +3,12 @@
 import json
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 
 from ..domain.errors import TumorSynthError, first_line
 from .atomic import atomic, check_unused
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +20,7 @@ class Versioned:
     free_to_change: ClassVar[tuple[str, ...]] = ("format_version",)
 
 
-V = TypeVar("V", bound=Versioned)
-
-
-def as_record(values: Any, kind: type[T], source: object) -> T:
+def as_record[T](values: Any, kind: type[T], source: object) -> T:
     """Checks plain values, as from JSON, against the fields and types of `kind`. `source` is for the message."""
     newest = getattr(kind, "format_version", None)
     try:
@@ -48,7 +43,7 @@ def read_json(path: Path) -> Any:
         raise TumorSynthError(f"Cannot read {path} as a TumorSynth record: {first_line(error)}.") from error
 
 
-def read_record(path: Path, kind: type[T]) -> T:
+def read_record[T](path: Path, kind: type[T]) -> T:
     return as_record(read_json(path), kind, path)
 
 
@@ -57,7 +52,7 @@ def write_record(path: Path, record: object) -> None:
         staged.write_text(json.dumps(as_plain(record), indent=2), encoding="utf-8")
 
 
-def check_resumable(path: Path, settings: V, what: str) -> V | None:
+def check_resumable[V: Versioned](path: Path, settings: V, what: str) -> V | None:
     """Lets work go on in the folder of `path` only if that is unused, or was begun with the same settings.
 
     Returns the earlier settings, if there are any. `what` names the work, as in "a data set".

@@ -23,6 +23,7 @@ class LabelMapStyle:
     seed: int = 0
     prominence: float = 1.0
     scheme: str | None = None
+    kind: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Recipe:
 class TumorRecord(Recipe, Versioned):
     """`case`, `name`, `host`, `patient` and `seed` are of a data set.
 
+    estimate_seed: what `fill_missing` was given, if the model draws its estimates.
     host_label_scheme: present if the host had a tumor of its own.
     files: of a single result, the checksum of each file beside the record.
     """
@@ -66,6 +68,7 @@ class TumorRecord(Recipe, Versioned):
     synthetic: bool = True
     contrasts: tuple[str, ...]
     estimated_contrasts: tuple[str, ...]
+    estimate_seed: int | None = None
     volumes_ml: RegionVolumes
     label_scheme: str = DEFAULT_SCHEME
     host_label_scheme: str | None = None

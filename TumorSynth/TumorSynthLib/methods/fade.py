@@ -14,4 +14,4 @@ def opacity(tumor: torch.Tensor, spacing_mm: ArrayLike = 1) -> torch.Tensor:
 
     About 1% of this Gaussian lies beyond 5 mm, well under the cut, so no voxel that far is touched.
     """
-    return torch.maximum(((blur(tumor, np.divide(1.5, spacing_mm)) - 0.035) * 6).clamp_(0, 1), tumor)
+    return torch.maximum(((blur(tumor, 1.5 / np.asarray(spacing_mm)) - 0.035) * 6).clamp_(0, 1), tumor)

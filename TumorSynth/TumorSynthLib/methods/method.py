@@ -1,15 +1,37 @@
 """What a synthesizer needs from each way of making a tumor."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 
+from ..compute.resampling import indices_in
+from ..compute.tensors import to_tensor
 from ..domain.errors import TumorSynthError
 from ..domain.tumor import Tumor
-from ..domain.volume import Grid, Volume
+from ..domain.volume import RAS, Grid, Volume
 from ..models.model_file import Model
+from ..scans.medium import CELL, Medium
 from ..scans.scan import Scan
 from .mass_effect import Displacement
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Labels to paint in one style: canonical, trimmed, on any grid. `radii` are those of the full-grown tumor."""
+
+    labels: Volume
+    radii: tuple[float, ...]
+    seed: int
+    prominence: float
+    kind: str | None
+
+
+def ball_on(grid: Grid, center_ras: tuple[float, ...], radius_mm: float) -> torch.Tensor:
+    """The share of each cell of a `Medium` that lies in a ball."""
+    from_center = indices_in(RAS, grid) - to_tensor(center_ras).view(3, 1, 1, 1)
+    return ((radius_mm - from_center.square().sum(0).sqrt()) / CELL + 0.5).clamp(0, 1)
 
 
 class Method(ABC):
@@ -27,8 +49,8 @@ class Method(ABC):
         """A quick approximation of `labels`."""
 
     @abstractmethod
-    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
-        """The foci of one random case."""
+    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
+        """The foci of one random case. Only a method that `has_kinds` is given one."""
 
     @abstractmethod
     def box(self, scan: Scan, labels: Grid) -> Grid:
@@ -36,12 +58,27 @@ class Method(ABC):
 
     @abstractmethod
     def painting(
-        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, labels: Volume, seed: int, prominence: float
+        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, focus: Focus, displacement: Displacement | None
     ) -> torch.Tensor:
-        """Four normalized contrasts, for one focus with `labels`, on its `box`.
+        """Four normalized contrasts, for one focus, on its `box`.
 
         regions: there, the shares of whole tumor, core and necrosis, of all foci.
         """
+
+    def kind_of(self, radii_mm: tuple[float, ...], seed: int, kind: str | None) -> str | None:
+        """The kind that a tumor gets, if the method `has_kinds`. `kind` is the one that was asked for."""
+        return None
+
+    def warm_up(self, scan: Scan) -> None:
+        scan.anatomy.warm_up()
+
+    def medium(self, scan: Scan) -> Medium:
+        return scan.anatomy.medium
+
+    def source(self, scan: Scan, tumor: Tumor) -> torch.Tensor:
+        """How much each cell of the `medium` swells. Tissue moves before the tumor takes shape."""
+        ball = ball_on(scan.anatomy.medium.grid, tumor.center, tumor.radii[0])
+        return ball * scan.anatomy.open_share(np.array(tumor.center))
 
     def check(self, scan: Scan) -> None:  # noqa: B027
         """Refuses a scan that the method cannot use."""

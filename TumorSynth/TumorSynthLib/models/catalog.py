@@ -16,10 +16,15 @@ class MethodTraits:
     adds_tumors: bool = False
     moves_tissue: bool = False
     paints_one_slice: bool = False
+    has_atlas: bool = False
+    has_kinds: bool = False
 
 
 METHODS = {
-    "volumetric": MethodTraits(("shape", "paint", "fill"), adds_tumors=True, moves_tissue=True),
+    "volumetric": MethodTraits(
+        ("shape", "paint", "fill"), adds_tumors=True, moves_tissue=True, has_atlas=True, has_kinds=True
+    ),
+    "volumetric-0.3": MethodTraits(("shape", "paint", "fill"), adds_tumors=True, moves_tissue=True),
     "paper": MethodTraits(("binary", "grade", "inpaint"), adds_tumors=True, paints_one_slice=True),
     "cbgan": MethodTraits(("cbgan",)),
     "pix2pix": MethodTraits(("pix2pix",)),

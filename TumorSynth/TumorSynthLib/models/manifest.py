@@ -8,8 +8,10 @@ from ..domain.errors import TumorSynthError
 from ..domain.versions import NORMALIZATION, __version__
 from ..files.records import Versioned, as_record
 from .catalog import METHODS
+from .scanner_table import ScannerTable
+from .styles import Style
 
-MANIFEST_NAME = "manifest.json"
+MANIFEST_NAME, ATLAS_NAME = "manifest.json", "atlas"
 WHOLE_SLICE = 256
 
 
@@ -90,13 +92,16 @@ class Population:
     """What the volumetric method draws from.
 
     black_levels: where no signal lies in each contrast's normalized units.
-    lean: the SDs of the slopes that draw the core, and the necrosis within it, to one side.
+    styles: one for each row of `intensities`.
+    lean: for volumetric-0.3, the SDs of the slopes that draw the core, and the necrosis within it, to one side.
     """
 
     intensities: LevelTable
     sampler: SamplerTable
     black_levels: dict[str, float]
-    lean: tuple[float, float]
+    styles: tuple[Style, ...] = ()
+    lean: tuple[float, float] = (0, 0)
+    scanners: ScannerTable | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +122,7 @@ def read_manifest(values: dict[str, Any], source: object) -> Manifest:
     if earlier and values["method"] == "volumetric":
         if not values.get("response"):
             raise TumorSynthError(f"The model {source} was trained before release 0.3; install 0.3.0 to use it.")
-        values = values | {"population": values}
+        values = values | {"population": values, "method": "volumetric-0.3"}
     manifest = as_record(values, Manifest, source)
     if manifest.normalization != NORMALIZATION or manifest.method not in METHODS:
         raise TumorSynthError(f"The model {source} needs a newer TumorSynth.")

@@ -1,11 +1,13 @@
-"""A model file: a zip of traced TorchScript networks and a manifest."""
+"""A model file: a zip of traced TorchScript networks, a manifest and, for the volumetric method, an atlas."""
 
+import copy
 import io
 import json
 import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -14,8 +16,9 @@ from ..compute.tensors import Network, channels_last
 from ..compute.torchscript import load_traced, run_traced
 from ..domain.errors import TumorSynthError, first_line
 from ..files.tumor_record import ModelIdentity
+from .atlas import Atlas
 from .catalog import METHODS, checksum, shipped_models
-from .manifest import MANIFEST_NAME, Population, read_manifest
+from .manifest import ATLAS_NAME, MANIFEST_NAME, Population, read_manifest
 
 
 class NotFiniteError(TumorSynthError):
@@ -41,6 +44,7 @@ class Model:
             for name, trace in self._traces.items():
                 if checksum(trace) != self.manifest.networks[name].sha256:
                     raise ValueError(f"the checksum of its {name} network does not match")
+            self._atlas = Atlas.from_bytes(archive.read(ATLAS_NAME)) if self.traits.has_atlas else None
 
     @property
     def identity(self) -> ModelIdentity:
@@ -51,6 +55,19 @@ class Model:
         if self.manifest.population is None:
             raise TumorSynthError(f"The model {self.path} is damaged: it has no table of tumors.")
         return self.manifest.population
+
+    @property
+    def atlas(self) -> Atlas:
+        if self._atlas is None:
+            raise TumorSynthError(f"The model {self.name} has no map of the brain's regions.")
+        return self._atlas
+
+    def without_scanners(self) -> "Model":
+        """It gives its fill network's estimates as they are."""
+        plain = copy.copy(self)
+        plain.manifest = replace(self.manifest, population=replace(self.population, scanners=None))
+        plain.checksum += " without scanners"
+        return plain
 
     def weights(self, name: str) -> dict[str, torch.Tensor]:
         """One network's, as its class in the training package takes them."""
@@ -64,7 +81,9 @@ class Model:
                 weight.data = channels_last(weight.data)
 
         def run(*inputs: torch.Tensor) -> torch.Tensor:
-            output = run_traced(module, *(tensor.to(device, dtype) for tensor in inputs))
+            output = run_traced(
+                module, *(each.to(device, dtype if each.is_floating_point() else None) for each in inputs)
+            )
             if not output.sum(dtype=torch.float32).isfinite():
                 raise NotFiniteError(f"The {name} network of the model {self.name} gave values that are not finite.")
             return output

@@ -1,7 +1,7 @@
 """What is worked out once per scan: normalized images and tissues on a grid of about 1 mm."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -63,23 +63,49 @@ class Anatomy:
         grid = _working_grid(reference, brain_mask.grid.part(bounding_box(brain_mask.array)))
         brain = resample_volume(brain_mask, grid) > 0.5
         healthy = brain if tumor_mask is None else brain & (resample_volume(tumor_mask, grid) < 0.01)
-        # The outer millimeters mix with the background, which would pass for CSF.
-        inner = (blur(brain.float(), 1) > 0.97) & healthy
-        if not inner.any():
+        anatomy = cls(grid, {}, torch.zeros(len(CONTRASTS), *grid.shape), brain, healthy, estimated, {})
+        if not anatomy.inner.any():
             raise TumorSynthError("The brain mask does not overlap the scan.")
-        images, scales, coverage = torch.zeros(len(CONTRASTS), *grid.shape), {}, {}
         for contrast, volume in volumes.items():
-            image = resample_volume(volume, grid)
-            measured, shown = inner, brain
-            if (covered := partial_coverage(volume, image, grid, inner)) is not None:
-                # The last voxels of a slab mix with the emptiness beyond.
-                coverage[contrast], measured = covered, inner & (blur(covered.float(), 2) > 0.9)
-                shown = brain & covered & (image != 0)
-                if measured.sum() < _LEAST_COVERED * inner.sum():
-                    raise TumorSynthError(f"The {CONTRAST_TITLES[contrast]} shows next to nothing of the brain.")
-            scales[contrast] = IntensityScale.fit(contrast, to_array(image[::2, ::2, ::2][measured[::2, ::2, ::2]]))
-            images[CONTRASTS.index(contrast)] = scales[contrast].normalize(image) * shown
-        return cls(grid, scales, images, brain, healthy, estimated, coverage)
+            anatomy._read(contrast, volume)
+        return anatomy
+
+    def with_estimates(self, estimates: Mapping[str, Volume]) -> "Anatomy":
+        """With these in place of any earlier estimates. Tissues are shared, so a tumor's seed keeps its shape."""
+        anatomy = replace(
+            self,
+            scales=dict(self.scales),
+            images=self.images.clone(),
+            estimated=tuple(contrast for contrast in CONTRASTS if contrast in (*self.estimated, *estimates)),
+            coverage={contrast: mask for contrast, mask in self.coverage.items() if contrast not in estimates},
+        )
+        vars(anatomy).update({name: getattr(self, name) for name in ("inner", "tissue", "midline", "free", "medium")})
+        for contrast, volume in estimates.items():
+            anatomy._read(contrast, volume)
+        return anatomy
+
+    def _read(self, contrast: str, volume: Volume) -> None:
+        """Fills in one contrast of an anatomy that is being made."""
+        image, measured, shown = resample_volume(volume, self.grid), self.inner, self.brain
+        if (covered := partial_coverage(volume, image, self.grid, self.inner)) is not None:
+            # The last voxels of a slab mix with the emptiness beyond.
+            self.coverage[contrast], measured = covered, self.inner & (blur(covered.float(), 2) > 0.9)
+            shown = self.brain & covered & (image != 0)
+            if measured.sum() < _LEAST_COVERED * self.inner.sum():
+                raise TumorSynthError(f"The {CONTRAST_TITLES[contrast]} shows next to nothing of the brain.")
+        values = to_array(image)[::2, ::2, ::2][to_array(measured)[::2, ::2, ::2]]
+        scale = self.scales[contrast] = IntensityScale.fit(contrast, values)
+        # `scale.normalize`, but in place: fresh memory would cost more than the arithmetic.
+        torch.sub(image, scale.median, out=self.images[CONTRASTS.index(contrast)]).div_(scale.unit).mul_(shown)
+
+    @cached_property
+    def inner(self) -> torch.Tensor:
+        """`healthy` without the outer millimeters, which mix with the background and would pass for CSF."""
+        return (blur(self.brain.float(), 1) > 0.97) & self.healthy
+
+    @property
+    def measured(self) -> list[str]:
+        return [contrast for contrast in self.scales if contrast not in self.estimated]
 
     @cached_property
     def present(self) -> torch.Tensor:
@@ -113,9 +139,8 @@ class Anatomy:
     @cached_property
     def tissue(self) -> torch.Tensor:
         """See `tissue_map`."""
-        measured = [contrast for contrast in self.scales if contrast not in self.estimated]
-        whole = [contrast for contrast in measured if contrast not in self.coverage]
-        images = {contrast: self.images[CONTRASTS.index(contrast)] for contrast in whole or measured}
+        whole = [contrast for contrast in self.measured if contrast not in self.coverage]
+        images = {contrast: self.images[CONTRASTS.index(contrast)] for contrast in whole or self.measured}
         return tissue_map(images, self.brain, self.healthy)
 
     @cached_property

@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,18 @@ from .checks import check_aligned, check_brain_like
 from .contrast_checks import check_contrasts, check_not_ct
 
 FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class EstimateSource:
+    """What a scan keeps of a model's work, to get other estimates without its network.
+
+    model: a checksum.
+    draw: from a seed, each contrast's signal on the anatomy's grid. None if the model gives only one estimate.
+    """
+
+    model: str
+    draw: Callable[[int], dict[str, torch.Tensor]] | None = None
 
 
 class Scan:
@@ -52,6 +65,8 @@ class Scan:
             check_size(volume.array.shape, volume.grid.spacing_mm)
         self.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
         self.estimated: tuple[str, ...] = ()
+        self.estimate_source: EstimateSource | None = None
+        self.estimate_seed: int | None = None
         self.source_paths = [each.path for each in (*volumes.values(), brain_mask, labels) if each and each.path]
         # The labels are written on the finest grid; T1 wins a tie.
         finest = min(self.volumes, key=lambda name: (round(volumes[name].grid.voxel_mm3, 3), name != "t1"))
@@ -100,12 +115,14 @@ class Scan:
         mask, known = volumes.pop("brain_mask", None), None if labels is None else read_label_map(labels, label_scheme)
         return cls(volumes, brain_mask=mask, labels=known, device=device)
 
-    def with_estimates(self, estimates: Mapping[str, Volume]) -> "Scan":
-        """This scan with more contrasts. Tissues still come from the measured ones, so a seed keeps its shape."""
+    def with_estimates(
+        self, estimates: Mapping[str, Volume], anatomy: Anatomy, source: EstimateSource, seed: int | None
+    ) -> "Scan":
+        """This scan with more contrasts, and the anatomy that `Anatomy.with_estimates` made of them."""
         scan, volumes = copy.copy(self), self.volumes | dict(estimates)
         scan.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
-        scan.estimated = tuple(contrast for contrast in CONTRASTS if contrast in (*self.estimated, *estimates))
-        scan.anatomy = scan._measure()
+        scan.anatomy, scan.estimated = anatomy, anatomy.estimated
+        scan.estimate_source, scan.estimate_seed = source, seed
         return scan
 
     def with_only(self, *contrasts: str) -> "Scan":
@@ -113,6 +130,7 @@ class Scan:
         scan = copy.copy(self)
         scan.volumes = {contrast: volume for contrast, volume in self.volumes.items() if contrast in contrasts}
         scan.estimated = tuple(contrast for contrast in self.estimated if contrast in contrasts)
+        scan.estimate_source, scan.estimate_seed = None, self.estimate_seed if scan.estimated else None
         scan.anatomy = scan._measure()
         return scan
 

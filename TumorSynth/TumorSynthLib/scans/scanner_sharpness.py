@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from ..compute.filters import along_axes, blur, high_pass
+from ..compute.tensors import kept_on
 
 BINS = 24
 _CUBE = 72
@@ -48,7 +49,7 @@ def as_scanned(images: torch.Tensor, response: torch.Tensor, pad: int = 0) -> to
     if pad:
         return F.pad(as_scanned(F.pad(images, [pad] * 6, "reflect"), response), [-pad] * 6)
     shape, space = images.shape[-3:], (-3, -2, -1)
-    first, second, third = (_hat(BINS, size) for size in shape)
+    first, second, third = (kept_on(_hat(BINS, size), images.device) for size in shape)
     gains = along_axes(response, [first, second, third[: shape[2] // 2 + 1]])
     return torch.fft.irfftn(torch.fft.rfftn(images, dim=space) * gains, shape, dim=space)
 

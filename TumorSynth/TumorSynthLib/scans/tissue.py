@@ -27,6 +27,7 @@ _START = {
     "flair": (-0.8, -0.05, 0.2),
 }
 _BEST_FIRST = (("t1", "t2"), ("t1c",), ("flair",))
+_STEEP_SHADING = (0.13, 0.2)  # The signal's relative SD along its trend, at which none and all of that is taken out.
 
 
 def tissue_map(images: Mapping[str, torch.Tensor], brain: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:
@@ -41,7 +42,7 @@ def tissue_map(images: Mapping[str, torch.Tensor], brain: torch.Tensor, healthy:
 
 
 def _from_contrast(contrast: str, image: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:
-    image = blur(image, 0.6)
+    image = _without_steep_shading(blur(image, 0.6), healthy)
     coarse, inside = image[1::4, 1::4, 1::4], healthy[1::4, 1::4, 1::4]
     classes = _DARK_TO_BRIGHT[contrast]
     means, bias = np.array(_START[contrast]), torch.zeros_like(coarse)
@@ -55,6 +56,20 @@ def _from_contrast(contrast: str, image: torch.Tensor, healthy: torch.Tensor) ->
         bias = blur_within(coarse - means[classes.index(WHITE)], white, 7)
     shading = F.interpolate(bias[None, None], scale_factor=4, mode="trilinear")[0, 0]
     return _between_classes(image - shading, means, classes)
+
+
+def _without_steep_shading(image: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:
+    """The clustering finds no white matter where a coil darkens it below the gray matter elsewhere."""
+    inside = to_array(healthy[1::4, 1::4, 1::4])
+    values, places = to_array(image[1::4, 1::4, 1::4])[inside], 4 * np.argwhere(inside) + 1
+    black, middle = float(values.min()), places.mean(0)
+    slopes = np.linalg.lstsq(places - middle, (values - values.mean()) / (values.mean() - black + 1e-6), rcond=None)[0]
+    slopes *= np.interp(((places - middle) @ slopes).std(), _STEEP_SHADING, (0, 1))
+    if not slopes.any():
+        return image
+    lines = zip(slopes.tolist(), image.shape, middle.tolist(), strict=True)
+    first, second, third = (torch.exp(slope * (center - torch.arange(size))) for slope, size, center in lines)
+    return (image - black) * (first[:, None, None] * second[:, None] * third) + black
 
 
 def _between_classes(image: torch.Tensor, means: np.ndarray, classes: tuple[float, ...]) -> torch.Tensor:

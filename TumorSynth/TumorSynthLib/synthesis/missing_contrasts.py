@@ -1,16 +1,17 @@
 """Estimates the contrasts that a scan lacks from those that it has."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 
 from ..compute.filters import blur, blur_within
 from ..compute.resampling import resample, resample_volume
-from ..compute.tensors import Network, channels_last, to_array
+from ..compute.tensors import CPU, channels_last, to_array
 from ..domain.contrasts import CONTRASTS
-from ..domain.volume import Volume
-from ..scans.scan import Scan
+from ..domain.volume import Grid, Volume
+from ..models.model_file import Model
+from ..scans.anatomy import Anatomy
+from ..scans.scan import EstimateSource, Scan
+from .estimates.rescanner import Rescanner
 
 ESTIMATED_MEDIAN = 500
 STRIDE = 6
@@ -35,27 +36,62 @@ def fill_input(images: torch.Tensor, brain: torch.Tensor, around: torch.Tensor, 
     return torch.cat([flattened, shading, around[4:], brain[None]]).mul_(brain)
 
 
-def with_all_contrasts(scan: Scan, network: Network, black_levels: Mapping[str, float], device: torch.device) -> Scan:
+def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: torch.dtype, seed: int) -> Scan:
     """The scan with its missing contrasts added on the labels' grid, as int16 with 0 outside the brain.
 
-    `black_levels` say where no signal lies in each contrast's normalized units.
+    A model without a table of scanners gives its network's output as it is, whatever the seed.
     """
-    anatomy, volumes = scan.anatomy, dict(scan.volumes)
-    missing = [contrast for contrast in CONTRASTS if contrast not in volumes]
+    missing = [contrast for contrast in CONTRASTS if contrast not in scan.anatomy.measured]
     if not missing:
         return scan
+    source = scan.estimate_source
+    if source is None or source.model != model.checksum:
+        images = dict(zip(CONTRASTS, network_output(scan.anatomy, model, device, dtype), strict=True))
+        black = model.population.black_levels
+        if model.population.scanners is None:
+            signals = {name: 1 - _on_reference(scan, images[name]) / black[name] for name in missing}
+            return _with_signals(scan, signals, EstimateSource(model.checksum), None)
+        signals = {name: 1 - images[name].cpu() / black[name] for name in missing}
+        atlas = model.atlas if model.traits.has_atlas else None
+        source = EstimateSource(model.checksum, Rescanner(scan.anatomy, signals, model.population.scanners, atlas).draw)
+    if source.draw is None or (source is scan.estimate_source and seed == scan.estimate_seed):
+        return scan
+    signals = {name: _on_reference(scan, signal) for name, signal in source.draw(seed).items()}
+    return _with_signals(scan, signals, source, seed)
+
+
+def network_output(anatomy: Anatomy, model: Model, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+    """From the measured contrasts. It is normalized, like `Anatomy.images`."""
     coarse = surroundings(
         anatomy.images[:, ::STRIDE, ::STRIDE, ::STRIDE], anatomy.healthy[::STRIDE, ::STRIDE, ::STRIDE]
     )
     around = resample(coarse.to(device), anatomy.grid.lattice(0, coarse.shape[1:], STRIDE), anatomy.grid)
-    known, brain, present = (tensor.to(device) for tensor in (anatomy.images, anatomy.brain, anatomy.present))
-    images = network(channels_last(fill_input(known, brain, around, present)[None]), present[None])[0].float() * brain
+    known, brain = anatomy.images.to(device), anatomy.brain.to(device)
+    given = torch.tensor([float(contrast in anatomy.measured) for contrast in CONTRASTS], device=device)
+    network = model.network("fill", device, dtype)
+    return network(channels_last(fill_input(known, brain, around, given)[None]), given[None])[0].float() * brain
+
+
+def _brain_box(scan: Scan) -> tuple[tuple[slice, ...], Grid]:
+    """The part of the reference grid that the anatomy covers."""
     native = scan.reference.canonical().grid
-    box = native.box_covering(anatomy.grid)
-    brain = resample_volume(scan.brain_mask, native.part(box), device) > 0.5
-    for contrast in missing:
-        image = resample(images[CONTRASTS.index(contrast)], anatomy.grid, native.part(box))
-        signal = (ESTIMATED_MEDIAN * (1 - image / black_levels[contrast])).round().clamp(1, 32767) * brain
+    box = native.box_covering(scan.anatomy.grid)
+    return box, native.part(box)
+
+
+def _on_reference(scan: Scan, image: torch.Tensor) -> torch.Tensor:
+    return resample(image, scan.anatomy.grid, _brain_box(scan)[1])
+
+
+def _with_signals(scan: Scan, signals: dict[str, torch.Tensor], source: EstimateSource, seed: int | None) -> Scan:
+    anatomy, (box, grid) = scan.anatomy, _brain_box(scan)
+    # On the anatomy's own voxels nothing need be read back from the volumes, whose axes may be slow to reorder.
+    same_voxels = grid.shares_lattice(anatomy.grid)
+    brain = _on_reference(scan, anatomy.brain) if same_voxels else resample_volume(scan.brain_mask, grid) > 0.5
+    volumes, measured_on = {}, {}
+    for contrast, signal in signals.items():
+        values = to_array((ESTIMATED_MEDIAN * signal).round_().clamp_(1, 32767).to(CPU, torch.int16).mul_(brain))
         volumes[contrast] = Volume(np.zeros_like(scan.reference.array, np.int16), scan.reference.affine)
-        volumes[contrast].canonical().array[box] = to_array(signal)
-    return scan.with_estimates({contrast: volumes[contrast] for contrast in missing})
+        volumes[contrast].canonical().array[box] = values
+        measured_on[contrast] = Volume(values, grid.affine) if same_voxels else volumes[contrast]
+    return scan.with_estimates(volumes, anatomy.with_estimates(measured_on), source, seed)

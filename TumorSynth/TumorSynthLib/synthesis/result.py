@@ -48,6 +48,7 @@ class Result:
             **vars(self._recipe),
             contrasts=tuple(self.volumes),
             estimated_contrasts=self.scan.estimated,
+            estimate_seed=self.scan.estimate_seed,
             host_label_scheme=(self.scan.labels.read_as or DEFAULT_SCHEME) if self.scan.labels else None,
             volumes_ml=RegionVolumes(*milliliters),
         )

@@ -2,29 +2,40 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial, reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
 from ..compute.devices import choose_device, fast_dtype, is_out_of_memory
+from ..compute.randomness import stream
 from ..compute.ranking import regrid_labels, trimmed
-from ..compute.resampling import indices_in, resample, resample_volume
-from ..compute.tensors import CPU, fetched, to_tensor
+from ..compute.resampling import resample, resample_volume
+from ..compute.tensors import CPU, fetched
 from ..domain.errors import TumorSynthError
 from ..domain.labels import decode_labels, labels_of, nested_regions
-from ..domain.tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, Tumor, checked_factor, checked_seed
-from ..domain.volume import RAS, Volume
+from ..domain.tumor import (
+    MAX_MASS_EFFECT,
+    MAX_PROMINENCE,
+    Tumor,
+    ball_radius_mm,
+    check_kind,
+    checked_factor,
+    checked_kinds,
+    checked_seed,
+)
+from ..domain.volume import Volume
 from ..files.tumor_record import GrowthStep, LabelMapStyle, Recipe
 from ..methods.mass_effect import Displacement, displace
-from ..methods.method import Method
+from ..methods.method import Focus, Method
 from ..methods.paper.method import Paper
 from ..methods.volumetric.method import Volumetric
+from ..methods.volumetric03.method import Volumetric03
 from ..models.catalog import DEFAULT_MODEL, shipped_models
 from ..models.model_file import Model, NotFiniteError
 from ..scans.scan import Scan
@@ -34,20 +45,9 @@ from .growth import earlier_stages
 from .missing_contrasts import with_all_contrasts
 from .result import Result
 
-T = TypeVar("T")
-
-_CLASSES: dict[str, type[Method]] = {"volumetric": Volumetric, "paper": Paper}
+_CLASSES: dict[str, type[Method]] = {"volumetric": Volumetric, "volumetric-0.3": Volumetric03, "paper": Paper}
 MAX_TUMORS = 32
 MAX_GROWTH_STEPS = 50
-
-
-@dataclass(frozen=True)
-class _Focus:
-    """Labels to paint in one style: canonical, trimmed, on any grid."""
-
-    labels: Volume
-    seed: int
-    prominence: float
 
 
 class Synthesizer:
@@ -80,15 +80,16 @@ class Synthesizer:
 
         one_slice: for the paper method, only the axial slice through each center, as published.
         """
-        tumors, strength = [tumors] if isinstance(tumors, Tumor) else list(tumors), self._strength(mass_effect)
-        recipe = Recipe(
-            model=self.model.identity, tumors=tuple(tumors), one_slice=one_slice or None, mass_effect=strength
-        )
+        asked, strength = [tumors] if isinstance(tumors, Tumor) else list(tumors), self._strength(mass_effect)
 
         def work(method: Method) -> Result:
             method.check(scan)
-            displacement = _displacement_by(scan, tumors, strength)
-            foci = [_shaped(method, scan, tumor, displacement) for tumor in tumors]
+            made = [self._with_kind(method, tumor) for tumor in asked]
+            recipe = Recipe(
+                model=self.model.identity, tumors=tuple(made), one_slice=one_slice or None, mass_effect=strength
+            )
+            displacement = _displacement_by(method, scan, made, strength)
+            foci = [_shaped(method, scan, tumor, displacement) for tumor in made]
             return _render(method, scan, foci, displacement, recipe)
 
         return self._run(work, one_slice)
@@ -102,6 +103,7 @@ class Synthesizer:
         prominence: float = 1.0,
         mass_effect: float = 1.0,
         label_scheme: str | None = None,
+        kind: str | None = None,
     ) -> Result:
         """The scan with a tumor painted into the user's own label map, cut to the brain."""
         seed, prominence = checked_seed(seed), checked_factor("prominence", prominence, MAX_PROMINENCE)
@@ -111,60 +113,97 @@ class Synthesizer:
             from ..files.label_maps import read_label_map
 
             given = read_label_map(labels, label_scheme)
-        focus = _Focus(paintable(scan, given, seed), seed, prominence)
-        medium = scan.anatomy.medium
-        source = resample_volume(Volume(focus.labels.array > 0, focus.labels.affine), medium.grid)
-        strength = self._strength(mass_effect)
-        displacement = displace(medium, [source], strength)
-        style = LabelMapStyle(seed, prominence, given.read_as)
-        recipe = Recipe(model=self.model.identity, label_map=style, mass_effect=strength)
-        return self._run(lambda method: _render(method, scan, [focus], displacement, recipe, given.path))
+        drawn, strength = paintable(scan, given, seed), self._strength(mass_effect)
+        radii = tuple(ball_radius_mm(each.sum() * drawn.grid.voxel_mm3) for each in nested_regions(drawn.array))
+        self.checked_kinds(kind)
+        check_kind(kind, radii)
+
+        def work(method: Method) -> Result:
+            focus, medium = (
+                Focus(drawn, radii, seed, prominence, method.kind_of(radii, seed, kind)),
+                method.medium(scan),
+            )
+            source = resample_volume(Volume(drawn.array > 0, drawn.affine), medium.grid)
+            style = LabelMapStyle(seed, prominence, given.read_as, focus.kind)
+            recipe = Recipe(model=self.model.identity, label_map=style, mass_effect=strength)
+            return _render(method, scan, [focus], displace(medium, [source], strength), recipe, given.path)
+
+        return self._run(work)
 
     def outline(self, scan: Scan, tumor: Tumor, *, mass_effect: float = 1.0, one_slice: bool = False) -> Volume:
         """A quick approximation of a tumor's labels, on a small grid of its own, for following a drag."""
-        displacement = _displacement_by(scan, [tumor], self._strength(mass_effect))
-        return self._run(lambda method: method.outline(scan, tumor, displacement), one_slice)
+        strength = self._strength(mass_effect)
 
-    def random_tumors(self, scan: Scan, seed: int = 0) -> list[Tumor]:
-        """The foci of one random case, for `add`."""
-        return self._run(lambda method: method.random_tumors(scan, checked_seed(seed)))
+        def work(method: Method) -> Volume:
+            made = self._with_kind(method, tumor)
+            return method.outline(scan, made, _displacement_by(method, scan, [made], strength))
+
+        return self._run(work, one_slice)
+
+    def random_tumors(self, scan: Scan, seed: int = 0, *, kind: str | Sequence[str] | None = None) -> list[Tumor]:
+        """The foci of one random case, for `add`.
+
+        kind: one kind, or several that are equally likely. Without any, they mix as in the training patients.
+        """
+        seed, kinds = checked_seed(seed), self.checked_kinds(kind)
+        chosen = kinds[stream(seed, "kind").integers(len(kinds))] if kinds else None
+        return self._run(lambda method: method.random_tumors(scan, seed, chosen))
+
+    def checked_kinds(self, kind: str | Iterable[str] | None) -> tuple[str, ...]:
+        """Refuses kinds that this model cannot make."""
+        if (kinds := checked_kinds(kind)) and not self.model.traits.has_kinds:
+            raise TumorSynthError(f"The model {self.model.name} has no kinds of tumor; leave the kind out.")
+        return kinds
+
+    def warm_up(self, scan: Scan) -> None:
+        """Does now what the first tumors in this scan would have to wait for."""
+        self._run(lambda method: method.warm_up(scan))
 
     def grow(self, scan: Scan, tumor: Tumor, *, steps: int = 5, mass_effect: float = 1.0) -> Iterator[Result]:
         """One tumor at evenly rising radii, each stage within the next. The last equals `add`."""
         if not 2 <= steps <= MAX_GROWTH_STEPS:
             raise TumorSynthError(f"A growth series has 2 to {MAX_GROWTH_STEPS} steps; got {steps}.")
-        strength = self._strength(mass_effect)
+        strength, tumor = self._strength(mass_effect), self._run(partial(self._with_kind, tumor=tumor))
         final = self._run(
-            partial(_shaped, scan=scan, tumor=tumor, displacement=_displacement_by(scan, [tumor], strength))
+            lambda method: _shaped(method, scan, tumor, _displacement_by(method, scan, [tumor], strength))
         )
-        stages = [*earlier_stages(_on_reference(scan, final.labels), steps), final.labels]
-        for step, labels in enumerate(stages, start=1):
+
+        def stage(method: Method, step: int, labels: Volume) -> Result:
             # A tumor displaces in proportion to its volume.
-            displacement = _displacement_by(scan, [tumor], strength * (step / steps) ** 3)
-            foci = [_Focus(trimmed(labels), tumor.seed, tumor.prominence)]
+            displacement = _displacement_by(method, scan, [tumor], strength * (step / steps) ** 3)
             growth = GrowthStep(step, steps)
             recipe = Recipe(model=self.model.identity, tumors=(tumor,), growth=growth, mass_effect=strength)
-            yield self._run(partial(_render, scan=scan, foci=foci, displacement=displacement, recipe=recipe))
+            return _render(method, scan, [replace(final, labels=trimmed(labels))], displacement, recipe)
 
-    def fill_missing(self, scan: Scan) -> Scan:
-        """The scan with all four contrasts; `estimated` names those that a network supplied."""
-        model = self.filling_model
+        for step, labels in enumerate([*earlier_stages(_on_reference(scan, final.labels), steps), final.labels], 1):
+            yield self._run(partial(stage, step=step, labels=labels))
 
-        def work(method: Method) -> Scan:
-            network = model.network("fill", method.device, method.dtype)
-            return with_all_contrasts(scan, network, model.population.black_levels, method.device)
+    def fill_missing(self, scan: Scan, seed: int = 0) -> Scan:
+        """The scan with all four contrasts; `estimated` names those that a network supplied.
 
-        return self._run(work)
+        seed: chooses their gray-white contrast, noise and vessels. A scan that has estimates gets new ones.
+        """
+        model, seed = self.filling_model, checked_seed(seed)
+        return self._run(lambda method: with_all_contrasts(scan, model, method.device, method.dtype, seed))
 
     @cached_property
     def filling_model(self) -> Model:
         """The model that estimates contrasts: the default one, if this one cannot."""
-        return self.model if "fill" in self.model.traits.networks else Model(DEFAULT_MODEL)
+        if "fill" in self.model.traits.networks:
+            return self.model
+        # A paper model of release 0.3 goes on getting the plain estimates with which its results were made.
+        return (
+            Model(DEFAULT_MODEL).without_scanners() if self.model.manifest.format_version < 3 else Model(DEFAULT_MODEL)
+        )
+
+    def _with_kind(self, method: Method, tumor: Tumor) -> Tumor:
+        self.checked_kinds(tumor.kind)
+        return replace(tumor, kind=method.kind_of(tumor.radii, tumor.seed, tumor.kind))
 
     def _strength(self, mass_effect: float) -> float:
         return checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT) * self.model.traits.moves_tissue
 
-    def _run(self, work: Callable[[Method], T], one_slice: bool = False) -> T:
+    def _run[T](self, work: Callable[[Method], T], one_slice: bool = False) -> T:
         """On the synthesizer's device. It turns to float32 after an overflow, and to the CPU when memory runs out."""
 
         def on(device: torch.device, dtype: torch.dtype) -> T:
@@ -185,14 +224,16 @@ class Synthesizer:
         return on(CPU, fast_dtype(CPU))
 
 
-def _shaped(method: Method, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> _Focus:
-    return _Focus(trimmed(method.labels(scan, tumor, displacement)), tumor.seed, tumor.prominence)
+def _shaped(method: Method, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Focus:
+    return Focus(
+        trimmed(method.labels(scan, tumor, displacement)), tumor.radii, tumor.seed, tumor.prominence, tumor.kind
+    )
 
 
 def _render(
     method: Method,
     scan: Scan,
-    foci: list[_Focus],
+    foci: list[Focus],
     displacement: Displacement | None,
     recipe: Recipe,
     painted_from: Path | None = None,
@@ -218,7 +259,7 @@ def _render(
             # Where foci overlap, each is painted with the labels of all.
             regions = reduce(torch.maximum, (resample(*each, grid) for each in nested))
             host = canvas.normalized(grid)
-            painting = method.painting(scan, host, regions, focus.labels, focus.seed, focus.prominence)
+            painting = method.painting(scan, host, regions, focus, displacement)
             canvas.paste(painting, host, grid, Volume(placed.array > 0, placed.affine))
         volumes = dict(zip(scan.volumes, pool.map(canvas.onto, scan.volumes, copies), strict=True))
     ran_on = replace(recipe, device=device.type, precision=str(method.dtype).removeprefix("torch."))
@@ -233,7 +274,7 @@ def _reopened(model: str, device: str | None, checksum: str) -> Synthesizer:
     return synthesizer
 
 
-def _displacement_by(scan: Scan, tumors: list[Tumor], mass_effect: float) -> Displacement | None:
+def _displacement_by(method: Method, scan: Scan, tumors: list[Tumor], mass_effect: float) -> Displacement | None:
     """Tissue moves before the tumors take shape, so that they respect the anatomy as it ends up."""
     if not 1 <= len(tumors) <= MAX_TUMORS:
         raise TumorSynthError(f"Give between 1 and {MAX_TUMORS} tumors; got {len(tumors)}.")
@@ -241,12 +282,7 @@ def _displacement_by(scan: Scan, tumors: list[Tumor], mass_effect: float) -> Dis
         scan.check_center(tumor.center)
     if mass_effect == 0:
         return None
-    medium, sources = scan.anatomy.medium, []
-    for tumor in tumors:
-        from_center = indices_in(RAS, medium.grid) - to_tensor(tumor.center).view(3, 1, 1, 1)
-        ball = ((tumor.radii[0] - from_center.square().sum(0).sqrt()) / 4 + 0.5).clamp(0, 1)
-        sources.append(ball * scan.anatomy.open_share(np.array(tumor.center)))
-    return displace(medium, sources, mass_effect)
+    return displace(method.medium(scan), [method.source(scan, tumor) for tumor in tumors], mass_effect)
 
 
 def _on_reference(scan: Scan, labels: Volume) -> Volume:

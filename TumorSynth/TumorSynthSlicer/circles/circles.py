@@ -10,7 +10,7 @@ import slicer
 from slicer.util import VTKObservationMixin, arrayFromVTKMatrix
 
 from TumorSynthLib import Tumor
-from TumorSynthLib.domain.tumor import MAX_RADIUS_MM, MIN_RADIUS_MM
+from TumorSynthLib.domain.tumor import MAX_RADIUS_MM, MIN_RADIUS_MM, fitting_kinds
 
 from ..state import records
 from ..state.records import Settings
@@ -36,7 +36,7 @@ def readCircles(node: slicer.vtkMRMLMarkupsNode) -> tuple[Tumor, Settings]:
 
     def read(record: dict[str, Any]) -> tuple[Tumor, Settings]:
         center = node.GetNthControlPointPositionWorld(0)
-        tumor = Tumor(center, record["radii"], record["seed"], record["prominence"])
+        tumor = Tumor(center, record["radii"], record["seed"], record["prominence"], record.get("kind"))
         return tumor, Settings.fromRecord(record)
 
     return records.decode(node.GetNthControlPointDescription(0), read)
@@ -76,7 +76,9 @@ class Circles(VTKObservationMixin):
         return display is not None and bool(display.GetVisibility())
 
     def update(self, **changes: Any) -> None:
-        """Sets any of `Tumor`'s fields: center, radii, seed, prominence."""
+        """Sets any of `Tumor`'s fields. With radii that its kind does not fit, the seed picks the kind again."""
+        if self.tumor.kind not in fitting_kinds(changes.get("radii", self.tumor.radii)):
+            changes.setdefault("kind", None)
         self.tumor = _rounded(replace(self.tumor, **changes))
         self._write()
         self.node.SetDisplayVisibility(True)
@@ -144,7 +146,9 @@ class Circles(VTKObservationMixin):
 
     def _write(self) -> None:
         node, tumor = self.node, self.tumor
-        record = records.encode(self._settings, radii=tumor.radii, seed=tumor.seed, prominence=tumor.prominence)
+        record = records.encode(
+            self._settings, radii=tumor.radii, seed=tumor.seed, prominence=tumor.prominence, kind=tumor.kind
+        )
         self._writing = True
         try:
             with slicer.util.NodeModify(node):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from TumorSynthLib import TumorSynthError
 from TumorSynthLib.domain.errors import first_line
@@ -11,8 +11,6 @@ from TumorSynthLib.domain.tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, checked_
 from TumorSynthLib.models.catalog import DEFAULT_MODEL
 
 from ..translation import tr as _
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "TumorSynth"
@@ -65,7 +63,7 @@ def isRecord(text: str) -> bool:
     return text.startswith(f'{{"{_VERSION_KEY}":')
 
 
-def decode(text: str, read: Callable[[dict[str, Any]], T]) -> T:
+def decode[T](text: str, read: Callable[[dict[str, Any]], T]) -> T:
     """What `read` makes of the record in `text`, which may come from any file."""
     try:
         record = json.loads(text)

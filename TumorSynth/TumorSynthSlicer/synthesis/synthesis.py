@@ -82,7 +82,8 @@ class Synthesis:
             raise TumorSynthError(_("Place circles first, or choose a drawn tumor."))
         common = self.model, scan, settings.fillMissing, settings.massEffect, settings.oneSlice
         if drawing is None:
-            return Request(*common, tuple(tumors), None)
+            kept = tumors if self.traits.has_kinds else [replace(tumor, kind=None) for tumor in tumors]
+            return Request(*common, tuple(kept), None)
         return Request(*common, (), (_stamp(drawing), settings.drawingSeed, settings.drawingProminence))
 
     def outlines(self, request: Request) -> list[Volume] | None:
@@ -121,13 +122,13 @@ class Synthesis:
                 _("Finding the brain"),
                 lambda: TumorSynthLib.Scan(volumes, brain_mask=mask, labels=labels, device=synthesizer.device),
             )
-            yield Step(_("Measuring the anatomy"), lambda: scan.anatomy.warm_up())
+            yield Step(_("Measuring the anatomy"), lambda: synthesizer.warm_up(scan))
             self._scans = {stamp: scan}
         if not fillMissing:
             return synthesizer, scan
         if (stamp, model) not in self._filledScans:
             filled = yield Step(_("Estimating the missing contrasts"), lambda: synthesizer.fill_missing(scan))
-            yield Step(_("Measuring the anatomy"), lambda: filled.anatomy.warm_up())
+            yield Step(_("Measuring the anatomy"), lambda: synthesizer.warm_up(filled))
             self._filledScans = {(stamp, model): filled}
         return synthesizer, self._filledScans[stamp, model]
 

@@ -12,9 +12,7 @@ generator cancels it.
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -32,10 +30,10 @@ class Step:
     afterCancel: Callable[[], Any] = lambda: None
 
 
-Task = Generator[Step, Any, T]
+type Task[T] = Generator[Step, Any, T]
 
 
-def run(task: Task[T]) -> T:
+def run[T](task: Task[T]) -> T:
     """Runs a task to its end on this thread."""
     value = None
     try:

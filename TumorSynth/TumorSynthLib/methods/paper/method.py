@@ -19,7 +19,7 @@ from ...domain.volume import Grid, Volume
 from ...scans.scan import Scan
 from ..fade import MARGIN_VOXELS
 from ..mass_effect import Displacement
-from ..method import Method
+from ..method import Focus, Method
 from .slices import GaussianScale, central_slices, slice_by_slice, slice_grid, window_at, windows_over
 
 _CENTER_REACH_MM = _LARGEST_RADIUS_MM = 40
@@ -79,7 +79,7 @@ class Paper(Method):
         grid, circles = self._circles(scan, tumor, self._one_slice)
         return self._placed(scan, tumor, circles & self._on(scan, scan.anatomy.healthy, grid), grid)
 
-    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
+    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
         """Algorithm 1, on one of the central slices."""
         anatomy, rng = scan.anatomy, stream(seed, "algorithm 1")
         middle = (np.array(anatomy.grid.shape[:2]) - 1) / 2
@@ -100,17 +100,19 @@ class Paper(Method):
         return slice_grid(scan.anatomy.grid, slices.start, slices.stop - slices.start)
 
     def painting(
-        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, labels: Volume, seed: int, prominence: float
+        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, focus: Focus, displacement: Displacement | None
     ) -> torch.Tensor:
         """Equation 3."""
         # Labels on another grid share voxels with the host, and all of those need paint.
         scale, regions = GaussianScale.of(scan.anatomy), regions > 0.2
         whole, painting = regions[0], host.clone()
         if (hit := whole.any(1).any(0)).any():
-            brain = self._on(scan, scan.anatomy.brain, self.box(scan, labels.grid))
+            brain = self._on(scan, scan.anatomy.brain, self.box(scan, focus.labels.grid))
             masked = scale.standardize(host, brain) * ~whole
-            inpainted = self._inpainted(masked[..., hit], grades(regions[..., hit]), seed)
-            painting[..., hit] = torch.where(whole[..., hit], prominence * scale.restore(inpainted), host[..., hit])
+            inpainted = self._inpainted(masked[..., hit], grades(regions[..., hit]), focus.seed)
+            painting[..., hit] = torch.where(
+                whole[..., hit], focus.prominence * scale.restore(inpainted), host[..., hit]
+            )
         return painting
 
     @cached_property

@@ -1,1 +1,1 @@
-"""The default method: a shape network and a paint network, both 3D."""
+"""The default method: circles -> core -> edema -> a draft in all contrasts -> paint network -> scanner."""

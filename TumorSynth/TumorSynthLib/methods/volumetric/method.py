@@ -1,61 +1,100 @@
-"""Runs the shape and paint networks on a scan."""
+"""Runs the stages of the volumetric method on a scan."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 
+from ...compute.clouds import Clouds
 from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
-from ...compute.resampling import indices_in, sample
-from ...compute.tensors import Network, kept_on, to_tensor
-from ...domain.labels import nested_regions
-from ...domain.tumor import Tumor
+from ...compute.resampling import resample
+from ...compute.tensors import Network, kept_on, to_array, to_tensor
+from ...domain.labels import labels_of
+from ...domain.tumor import KINDS, Tumor
 from ...domain.volume import Grid, Volume
+from ...models.styles import Style
+from ...scans.medium import Medium
+from ...scans.regions.compartments import Compartments, compartments_of
 from ...scans.scan import Scan
 from ...scans.scanner_noise import grain_from
+from ..centering import voxel_count
+from ..displaced import displaced_on
 from ..fade import MARGIN_VOXELS
+from ..levels import host_traits
 from ..mass_effect import Displacement
-from ..method import Method
-from . import paint, shape
-from .random_tumors import random_tumors
+from ..method import Focus, Method, ball_on
+from ..random_tumors import random_tumors
+from . import core, edema, paint
+from .draft import Host, draft
+from .ground import with_sulci_closed
+from .palette import palette_for
+from .shading import EVERY, Shading
+from .site import Site
+from .style import as_kind, foci_of_kind, kind_for, style_row
+
+_OUTLINE_CELLS_PER_RADIUS = 14
+# Edema swells a wide region a little. Swelling its own ball more would blow up the gyri that it should run into.
+_CORE_SWELLING, _EDEMA_REACH = 0.85, 1.2
+_RADII_MM, _EDEMA_SWELLING = (24, 33), (0.4, 0.58)  # The largest tumors shift the midline as far as in patients.
 
 
 class Volumetric(Method):
+    def kind_of(self, radii_mm: tuple[float, ...], seed: int, kind: str | None) -> str:
+        return kind or kind_for(self.model.population.styles, radii_mm, seed)
+
+    def medium(self, scan: Scan) -> Medium:
+        return self._compartments(scan).medium
+
+    def source(self, scan: Scan, tumor: Tumor) -> torch.Tensor:
+        grid, (outer, radius, _) = self.medium(scan).grid, tumor.radii
+        swelling = float(np.interp(outer, _RADII_MM, _EDEMA_SWELLING)) * ball_on(
+            grid, tumor.center, _EDEMA_REACH * outer
+        )
+        swelling = swelling.maximum(_CORE_SWELLING * ball_on(grid, tumor.center, radius) * (radius > 0))
+        return swelling * self._compartments(scan).open_share(np.array(tumor.center))
+
     def labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
-        return shape.shape_labels(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
+        return self._labels(scan, tumor, displacement, scan.anatomy.grid)
 
     def outline(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
-        return shape.outline(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
+        step = max(1, tumor.radii[0] / _OUTLINE_CELLS_PER_RADIUS)
+        return self._labels(scan, tumor, displacement, scan.anatomy.grid.lattice(0, 1, step))
 
-    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
-        return random_tumors(scan.anatomy, self.model.population.sampler, seed)
+    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
+        population = self.model.population
+        table = population.sampler if kind is None else replace(population.sampler, foci=foci_of_kind(population, kind))
+        tumors = random_tumors(scan.anatomy, self._compartments(scan).open_share, table, seed)
+        return tumors if kind is None else [as_kind(tumor, kind) for tumor in tumors]
+
+    def warm_up(self, scan: Scan) -> None:
+        for ground in self._compartments(scan).warm_up():
+            with_sulci_closed(ground)
 
     def box(self, scan: Scan, labels: Grid) -> Grid:
         grid = scan.anatomy.grid
         return grid.around(grid.box_covering(labels), MARGIN_VOXELS, paint.BOX_MULTIPLE)
 
     def painting(
-        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, labels: Volume, seed: int, prominence: float
+        self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, focus: Focus, displacement: Displacement | None
     ) -> torch.Tensor:
-        anatomy, (whole, core, necrosis) = scan.anatomy, regions
-        _, core_count, necrosis_count = (int(np.count_nonzero(region)) for region in nested_regions(labels.array))
-        levels = paint.draw_levels(
-            self.model.population.intensities,
-            paint.host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist()),
-            (core_count - necrosis_count) / max(core_count, 1),
-            stream(seed, "levels"),
-        )
-        rng = stream(seed, "texture")
-        grain = grain_from(kept_on(anatomy.grain, self.device), whole.shape, rng)
-        apart = torch.stack([necrosis, whole - core, core - necrosis])
-        response = kept_on(anatomy.response, self.device)
-        conditions = (host, grain, apart, levels * prominence, anatomy.present, anatomy.noise, response)
-        inputs = paint.paint_inputs(*(tensor.to(self.device)[None] for tensor in conditions))
-        inputs |= {
-            name: noise[None] for name, noise in paint.paint_noise(tabled_noise(rng, self.device), whole.shape).items()
-        }
-        return paint.painted(self._paint, inputs, self.dtype)[0]
+        anatomy, grid = scan.anatomy, self.box(scan, focus.labels.grid)
+        shading = Shading.of(anatomy.images[EVERY], anatomy.tissue[EVERY], anatomy.free[EVERY], anatomy.grid)
+        tissue = displaced_on(kept_on(anatomy.tissue, self.device), anatomy.grid, displacement, grid)
+        white = shading.white_on(grid, self.device)
+        brain = resample(kept_on(anatomy.brain, self.device), anatomy.grid, grid)
+        under = Host(torch.where(brain, host, white), white, tissue, shading)
+        traits = host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist())
+        cover, change = draft(regions, under, palette_for(self.model.population, focus, shading, traits))
+        rng = stream(focus.seed, "texture")
+        grain = grain_from(kept_on(anatomy.grain, self.device), grid.shape, rng)
+        kind = to_tensor([focus.kind == each for each in KINDS]).to(self.device)
+        scanner = (kept_on(each, self.device) for each in (anatomy.response, anatomy.present))
+        parts = (under.images - white, cover[None], change, regions, grain, *scanner, kind)
+        inputs = paint.paint_inputs(*(part[None] for part in parts))
+        noise = tabled_noise(rng, self.device)(1, paint.NOISE_CHANNELS, *(size // 2 for size in grid.shape))
+        return paint.painted(paint.output_of(self._paint, inputs, noise), inputs)[0].add_(white)
 
     @cached_property
     def _shape(self) -> Network:
@@ -66,22 +105,27 @@ class Volumetric(Method):
     def _paint(self) -> Network:
         return self.model.network("paint", self.device, self.dtype)
 
-    def _shaper(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> shape.Shaper:
-        noise, fine_noise = (
-            tabled_noise(stream(tumor.seed, purpose), self.device) for purpose in ("shape", "roughness")
-        )
-        sizes = np.reshape(self.model.population.lean, (2, 1))
-        lean = to_tensor((sizes * stream(tumor.seed, "lean").standard_normal((2, 3))).cumsum(0))
-        return shape.Shaper(
-            self._shape, partial(self._ground_on, scan, tumor, displacement), noise, fine_noise, lean.to(self.device)
-        )
+    def _compartments(self, scan: Scan) -> Compartments:
+        return compartments_of(scan.anatomy, self.model.atlas)
 
-    def _ground_on(self, scan: Scan, tumor: Tumor, displacement: Displacement | None, grid: Grid) -> torch.Tensor:
-        """The displaced ground map at the voxels of `grid`."""
-        anatomy = scan.anatomy
-        indices = indices_in(anatomy.grid, grid, self.device)
-        if displacement is not None:
-            indices += displacement.offsets_on(grid, anatomy.grid, self.device)
-        for axis, size in enumerate(anatomy.grid.shape):  # The grid's border is blocked.
-            indices[axis].clamp_(0, size - 1)
-        return sample(kept_on(anatomy.ground(np.array(tumor.center)), self.device)[None], indices)[0]
+    def _style(self, tumor: Tumor) -> Style:
+        styles = self.model.population.styles
+        return styles[style_row(styles, tumor.radii, tumor.seed, [tumor.kind])]
+
+    def _labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None, lattice: Grid) -> Volume:
+        ground = kept_on(with_sulci_closed(self._compartments(scan).ground(np.array(tumor.center))), self.device)
+        ground_on = partial(displaced_on, ground, scan.anatomy.grid, displacement)
+        site, style = Site(tumor.center, lattice, ground_on, Clouds(tumor.seed), self.device), self._style(tumor)
+        (outer, radius, necrosis), infiltrates = tumor.radii, tumor.kind == "non-enhancing"
+        if voxel_count(radius, lattice) == 0:
+            whole = edema.whole_tumor(site, style, outer, None, infiltrates)
+            return Volume(labels_of(whole.array[None]), whole.affine)
+        sketch, grid = core.sketched(
+            site, self._shape, tumor.radii, style.form, tabled_noise(stream(tumor.seed, "shape"))
+        )
+        inner = core.core_regions(site, sketch, grid, necrosis, tumor.kind == "cystic")
+        whole = Volume(inner[0], grid.affine)
+        if voxel_count(outer, lattice) > voxel_count(radius, lattice):
+            whole = edema.whole_tumor(site, style, outer, whole, infiltrates)
+        inner = to_array(resample(to_tensor(inner, np.uint8), grid, whole.grid)) > 0
+        return Volume(labels_of(np.concatenate([whole.array[None], inner])), whole.affine)

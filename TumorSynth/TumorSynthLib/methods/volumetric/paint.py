@@ -1,122 +1,76 @@
-"""Paints labeled regions into a host. Training builds its inputs with these same functions."""
+"""From a draft to what the host's scanner would show. Training builds its inputs with these same functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-import numpy as np
 import torch
 
 from ...compute.filters import blur
-from ...compute.noise import Noise
-from ...compute.tensors import Network, channels_last, to_tensor
-from ...domain.contrasts import CONTRASTS
-from ...models.manifest import LevelTable
+from ...compute.tensors import Network, channels_last
+from ...scans.scanner_noise import MIN_NOISE
 from ...scans.scanner_sharpness import as_scanned
+from ..fade import opacity
 
 BOX_MULTIPLE = 8
-NOISE_CHANNELS = 8
 
 # The trained network depends on all of these: other values need new weights.
-_EDGE_BLUR_VOXELS = 0.7  # Partial volume at a region's edge, before the scanner's own blur.
-_LEAST_OUTSIDE = 0.02  # Keeps the continued tissue bounded where no outside voxel is near.
-_HOST_FADE = 8  # The host shows in the tumor only where under an eighth of the neighborhood is outside.
-_TYPICAL_LOG_NOISE, _LOG_NOISE_RANGE = -3.7, 1.5  # Centers the patients' noise, and caps that of a template.
-_INTENSITY_GAIN, _GRAIN_GAIN, _FINE_NOISE_GAIN = 2, 20, 0.5  # They bring each input to about unit size.
+INPUT_CHANNELS, NOISE_CHANNELS, CONTEXT_SIZE = 8, 8, 12
+_EDGE_BLUR_VOXELS = 0.6
+_TYPICAL_LOG_NOISE, _LOG_NOISE_RANGE = -3.7, 1.2  # Centers the patients' noise, and caps that of a template.
+_INTENSITY_GAIN = 2  # Brings the draft to about unit size.
 _DEPARTURE_SIZE = 0.3  # The normalized intensity that an output of 1 stands for.
-
-_LIKE_SHARE = 0.2  # Patients are alike if the roots of their enhancing shares differ by about this much.
-_TRUSTED_PERCENTILES = (15, 85)  # A template has less noise than any patient, so the regression is not taken far.
-
-
-def one_hot(labels: torch.Tensor) -> torch.Tensor:
-    """(..., i, j, k) labels as (..., 3, i, j, k): necrosis, edema, enhancing."""
-    return (labels.unsqueeze(-4) == torch.arange(1, 4, device=labels.device).view(3, 1, 1, 1)).float()
-
-
-def paint_noise(noise: Noise, shape: Sequence[int]) -> dict[str, torch.Tensor]:
-    """The network's random inputs for one box."""
-    return {
-        "fine_noise": noise(1, *shape),
-        "coarse_noise": noise(NOISE_CHANNELS, *(size // 2 for size in shape)),
-    }
+_USUAL_GRAIN = 0.62
 
 
 def paint_inputs(
     host: torch.Tensor,
-    grain: torch.Tensor,
+    cover: torch.Tensor,
+    change: torch.Tensor,
     regions: torch.Tensor,
-    levels: torch.Tensor,
-    present: torch.Tensor,
-    noise: torch.Tensor,
+    grain: torch.Tensor,
     response: torch.Tensor,
+    present: torch.Tensor,
+    kind: torch.Tensor,
 ) -> dict[str, torch.Tensor]:
-    """What `painted` needs besides `paint_noise`. Each argument has a batch axis, and then:
+    """The network's "image" and "context", and what `painted` needs. Each argument has a batch axis, and then:
 
-    host, grain: (4, i, j, k), 0 for absent contrasts. regions: see `one_hot`.
-    levels: (3, 4), each region's median intensity. present, noise, response: see `Anatomy`.
+    host: (4, i, j, k), less its white matter nearby. cover, change, regions: see `draft`.
+    grain: like `host`. response, present: see `Anatomy`. kind: 1 at its place among KINDS.
     """
-    outside = 1 - regions.sum(1, keepdim=True)
-    # In training the host under the tumor is a stand-in, whose seam the network must not see or lean on.
-    # So the tissue outside is continued inward, and the host shows only deep inside.
-    nearby = blur(torch.cat([host * outside, outside], 1), 1)
-    under = nearby[:, :-1] * ((1 - outside) / (nearby[:, -1:] + _LEAST_OUTSIDE))
-    change = ((levels * present[:, None]).mT @ regions.flatten(2)).view(host.shape) - under
+    # The host's own voxels have been through the scanner already, so only what the tumor changes goes through it.
+    hidden = as_scanned(cover, response).clamp_(0, 1)
+    noise = grain.flatten(2)[..., ::7].std(2).clamp_min(MIN_NOISE).log() - _TYPICAL_LOG_NOISE
+    sharp = torch.addcmul(change, host, 1 - cover) * (_INTENSITY_GAIN * present[..., None, None, None])
+    channels = [each for part in (sharp, cover, blur(regions, _EDGE_BLUR_VOXELS)) for each in part.unbind(1)]
     return {
+        "image": torch.stack(channels, -1).movedim(-1, 1),
+        "needed": opacity(regions[:, :1]) > 0,
+        "context": torch.cat([present, present * noise.clamp(-_LOG_NOISE_RANGE, _LOG_NOISE_RANGE), kind], 1),
+        "kept": torch.addcmul(host, host, hidden, value=-1),
+        "change": change,
+        # Grain lacks the longer waves of the noise that it was taken from.
+        "grain": torch.add(grain, blur(grain, 1), alpha=1.5).mul_((hidden * (2 - hidden)).sqrt_()),
         "response": response,
-        "flat": blur(change, _EDGE_BLUR_VOXELS).add_(under).addcmul_(host, outside),
-        "grain": grain,
-        "host": host * torch.maximum(outside, 1 - _HOST_FADE * nearby[:, -1:]),
-        "regions": blur(regions, _EDGE_BLUR_VOXELS),
-        "context": torch.cat(
-            [present, present * (noise.log() - _TYPICAL_LOG_NOISE).clamp(-_LOG_NOISE_RANGE, _LOG_NOISE_RANGE)], 1
-        ),
     }
 
 
-def painted(network: Network, batch: Mapping[str, torch.Tensor], dtype: torch.dtype, pad: int = 0) -> torch.Tensor:
-    """The four contrasts for a batch of `paint_inputs` and `paint_noise`. Only the network runs in `dtype`.
+def painted(output: torch.Tensor | None, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    """The four contrasts, less their white matter nearby. Without the network's output, they show the draft.
 
-    pad: see `as_scanned`. It is needed where the box cuts through the tumor.
+    output: (batch, 8, i, j, k), and 0 but for the voxels that are "needed".
     """
-    flat, grain, regions = batch["flat"], batch["grain"], batch["regions"]
-    parts = [
-        _INTENSITY_GAIN * flat,
-        _GRAIN_GAIN * grain,
-        _INTENSITY_GAIN * batch["host"],
-        regions,
-        _FINE_NOISE_GAIN * batch["fine_noise"],
-    ]
-    image = channels_last(torch.cat([part.to(dtype) for part in parts], 1))
-    output = network(image, channels_last(batch["coarse_noise"].to(dtype)), batch["context"].to(dtype))
-    departure, gain = output.contiguous().float().chunk(2, 1)
+    change, gain = inputs["change"], torch.full((), _USUAL_GRAIN)
+    if output is not None:
+        change, gain = (
+            torch.add(change, output[:, :4], alpha=_DEPARTURE_SIZE),
+            0.25 * output[:, 4:].tanh() + _USUAL_GRAIN,
+        )
     # The network paints at full sharpness, and each contrast's own slice thickness is applied here.
-    painting = as_scanned(torch.add(flat, departure, alpha=_DEPARTURE_SIZE), batch["response"], pad)
-    return torch.addcmul(painting, gain + regions.sum(1, keepdim=True), grain)
+    return (as_scanned(change, inputs["response"]) + inputs["kept"]).add_(gain * inputs["grain"])
 
 
-def host_traits(spreads: Mapping[str, float], noise: Sequence[float]) -> list[list[float]]:
-    """For each contrast, what predicts a tumor's levels in it: its tissues' contrast and its noise. NaN if absent."""
-    pairs = [(spreads.get(contrast, np.nan), sd) for contrast, sd in zip(CONTRASTS, noise, strict=True)]
-    traits: list[list[float]] = np.log(np.maximum(pairs, 1e-3)).tolist()
-    return traits
-
-
-def draw_levels(
-    table: LevelTable, traits: list[list[float]], enhancing_share: float, rng: np.random.Generator
-) -> torch.Tensor:
-    """Each region's intensity in each contrast, (3, 4), varying together as they do between patients.
-
-    A training patient with a like share of the core enhancing is drawn, as a core that hardly enhances is another
-    tissue. Their levels are jittered, and fitted to the host.
-    """
-    levels, known = np.array(table.levels), np.array(table.traits)
-    unlike = (np.sqrt(table.enhancing_share) - np.sqrt(enhancing_share)) / _LIKE_SHARE
-    # The Gumbel trick keeps a seed's choice steady while the circles change a little.
-    row = np.argmax(rng.gumbel(size=len(levels)) - unlike**2 / 2)
-    varying = levels - levels.mean(0)
-    jitter = np.tensordot(rng.standard_normal(len(levels)), varying, 1) / np.sqrt(len(levels))
-    drawn = levels[row] + table.jitter * jitter
-    shift = np.nan_to_num(np.clip(traits, *np.percentile(known, _TRUSTED_PERCENTILES, axis=0)) - known[row])
-    for contrast in range(len(CONTRASTS)):
-        slopes = np.linalg.lstsq((known - known.mean(0))[:, contrast], varying[:, :, contrast], rcond=None)[0]
-        drawn[:, contrast] += shift[contrast] @ slopes
-    return to_tensor(np.clip(drawn, *np.array(table.limits)))
+def output_of(network: Network, inputs: Mapping[str, torch.Tensor], noise: torch.Tensor) -> torch.Tensor:
+    """For `painted`, in one box."""
+    needed = inputs["needed"][0, 0]
+    values = network(inputs["image"], channels_last(noise), inputs["context"], needed.nonzero())
+    output = torch.zeros(values.shape[1], needed.numel(), device=needed.device)
+    return output.index_copy_(1, needed.flatten().nonzero()[:, 0], values.T.float()).view(1, -1, *needed.shape)

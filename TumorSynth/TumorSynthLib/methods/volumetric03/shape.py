@@ -1,10 +1,9 @@
-"""From circles to labels. Training builds its inputs and fields with these same functions.
+"""From circles to labels.
 
 The shape network works in a cube of fixed size that spans twice the outer radius each way, so its
 cost is the same for every tumor, and a seed's shape scales smoothly while a radius is dragged.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -19,12 +18,12 @@ from ...compute.noise import Noise
 from ...compute.ranking import top, top_connected
 from ...compute.resampling import resample
 from ...compute.tensors import Network, channels_last, kept_on, to_array, to_tensor
-from ...domain.errors import TumorSynthError
 from ...domain.labels import labels_of
-from ...domain.tumor import Tumor, ball_volume_mm3
+from ...domain.tumor import Tumor
 from ...domain.volume import Grid, Volume, bounding_box
 from ...scans.barriers import is_open
 from ...scans.tissue import WHITE_ABOVE
+from ..centering import centered, voxel_count
 
 # The trained network depends on these: other values need new weights.
 CELLS = 64
@@ -37,8 +36,6 @@ _TYPICAL_RADIUS_MM = 27
 
 _SPARE_VOLUME = 1.25  # The final box holds a sketch this much larger, since fine detail moves the outline.
 _SKETCH_DRIFT, _FINAL_DRIFT = 0.24, 0.3  # In outer radii, from center to centroid. Users are promised a third.
-_TILT_GAIN, _AIMED_DRIFT, _STEEPEST_TILT = 1.5, 0.15, 0.25  # Steeper steps overshoot, and flatten one side.
-_MOST_TILTS = 8
 
 
 @dataclass(frozen=True)
@@ -105,20 +102,20 @@ def detailed(output: torch.Tensor, ground: torch.Tensor, roughness: torch.Tensor
 def necrosis_field(fields: torch.Tensor, core: torch.Tensor, spacing_mm: ArrayLike) -> torch.Tensor:
     """Tissue dies away from its blood supply, so the field drops toward the surface of the core."""
     _, _, necrosis, rim_gain = fields.unbind(-4)
-    return necrosis + rim_gain * (blur(core, np.divide(RIM_MM, spacing_mm)) - 1)
+    return necrosis + rim_gain * (blur(core, RIM_MM / np.asarray(spacing_mm)) - 1)
 
 
 def outline(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     """The labels on the cube itself: quick, and without the finest detail."""
     cube, _, fields, within = _sketch(shaper, tumor, axes)
-    whole, _ = _centered(fields[0], within, tumor, cube)
+    whole, _ = centered(fields[0], within, cube, tumor.center, tumor.radii[0], _SKETCH_DRIFT)
     return _nest(fields, _voxel_counts(tumor, cube), whole, cube)
 
 
 def shape_labels(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     """The labels on the lattice of `axes`. Each region has the volume of its ball."""
     cube, output, fields, within = _sketch(shaper, tumor, axes)
-    whole, field = _centered(fields[0], within, tumor, cube)
+    whole, field = centered(fields[0], within, cube, tumor.center, tumor.radii[0], _SKETCH_DRIFT)
     output[0] += F.avg_pool3d(to_tensor(field - fields[0]).to(output.device)[None], 2)[0]
     roomy = whole | top_connected(field, round(_SPARE_VOLUME * _voxel_counts(tumor, cube)[0]), within)
     grid = axes.around(axes.box_covering(cube.part(bounding_box(roomy))), margin=1)
@@ -128,7 +125,7 @@ def shape_labels(shaper: Shaper, tumor: Tumor, axes: Grid) -> Volume:
     # Interpolation fades to 0 past the cube's outermost cells, which would outrank everything.
     inside = resample(torch.ones_like(output[0]), coarse, grid) > 0.999
     fields = to_array(detailed(resample(output, coarse, grid), ground, roughness))
-    whole, _ = _centered(fields[0], to_array(is_open(ground) & inside), tumor, grid, largest_drift=_FINAL_DRIFT)
+    whole, _ = centered(fields[0], to_array(is_open(ground) & inside), grid, tumor.center, tumor.radii[0], _FINAL_DRIFT)
     return _nest(fields, _voxel_counts(tumor, grid), whole, grid)
 
 
@@ -145,33 +142,6 @@ def _sketch(shaper: Shaper, tumor: Tumor, axes: Grid) -> tuple[Grid, torch.Tenso
     return cube, output, to_array(fields), within
 
 
-def _centered(
-    field: np.ndarray, within: np.ndarray, tumor: Tumor, grid: Grid, largest_drift: float = _SKETCH_DRIFT
-) -> tuple[np.ndarray, np.ndarray]:
-    """The whole tumor, and its field: tilted back while anatomy draws it more than `largest_drift` radii away.
-
-    The tilt is limited, since against the skull there is no room and none would center it.
-    """
-    count = _voxel_counts(tumor, grid)[0]
-    if np.count_nonzero(within) < count:
-        raise TumorSynthError(
-            f"An outer radius of {tumor.radii[0]:g} mm is too large for the brain tissue around this center; "
-            "reduce it, or move the center into solid tissue."
-        )
-    lines = zip(grid.shape, grid.to_index(tumor.center), grid.spacing_mm / tumor.radii[0], strict=True)
-    offsets = np.ix_(*(((np.arange(size) - middle) * unit).astype(np.float32) for size, middle, unit in lines))
-    tried = []
-    for _ in range(_MOST_TILTS):
-        whole = top_connected(field, count, within)
-        drift = [float(np.broadcast_to(offset, grid.shape)[whole].mean()) for offset in offsets]
-        tried.append((size := math.hypot(*drift), whole, field))
-        if size <= largest_drift:
-            break
-        slope = min(_TILT_GAIN * (size - _AIMED_DRIFT), _STEEPEST_TILT) / size
-        field = field - sum(slope * along * offset for along, offset in zip(drift, offsets, strict=True))
-    return min(tried, key=lambda attempt: attempt[0])[1:]
-
-
 def _nest(fields: np.ndarray, counts: list[int], whole: np.ndarray, grid: Grid) -> Volume:
     core, necrosis = top(fields[1], counts[1], whole), np.zeros_like(whole)
     if counts[2] > 0:
@@ -182,4 +152,4 @@ def _nest(fields: np.ndarray, counts: list[int], whole: np.ndarray, grid: Grid) 
 
 
 def _voxel_counts(tumor: Tumor, grid: Grid) -> list[int]:
-    return [round(ball_volume_mm3(radius) / grid.voxel_mm3) for radius in tumor.radii]
+    return [voxel_count(radius, grid) for radius in tumor.radii]

@@ -4,11 +4,10 @@ import numpy as np
 
 from TumorSynthLib import Scan, Synthesizer
 from TumorSynthLib.compute.filters import blur
-from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.contrasts import CONTRASTS
-from TumorSynthLib.synthesis.missing_contrasts import ESTIMATED_MEDIAN
+from TumorSynthLib.synthesis.missing_contrasts import network_output
 
-from ..data.cache import Case
+from ...data.cache import Case
 
 _T1 = CONTRASTS.index("t1")
 _EDGES = np.linspace(-1.4, 1.0, 49)
@@ -26,15 +25,15 @@ def fit_lookup(cases: list[Case]) -> np.ndarray:
 
 
 def estimation_errors(synthesizer: Synthesizer, scan: Scan, lookup: np.ndarray) -> np.ndarray:
-    """(2, 4): the mean absolute error of the network, then of the lookup, in normal tissue and normalized units."""
+    """(2, 4): the mean absolute error of the network, then of the lookup, in normal tissue and normalized units.
+
+    The network's output is taken before a scanner is drawn, whose noise and vessels cannot match the patient's.
+    """
     anatomy = scan.anatomy
     normal = (anatomy.free & (blur(anatomy.brain.float(), 1) > 0.97)).numpy()
     truth = anatomy.images.numpy()[:, normal]
-    filled, black = (
-        synthesizer.fill_missing(scan.with_only("t1")).volumes,
-        synthesizer.filling_model.population.black_levels,
-    )
-    # Back from the int16 scale on which estimates are delivered.
-    signals = {name: resample_volume(filled[name], anatomy.grid).numpy()[normal] for name in CONTRASTS}
-    network = np.stack([black[name] * (1 - signals[name] / ESTIMATED_MEDIAN) for name in CONTRASTS])
+    alone = scan.with_only("t1").anatomy
+    images = network_output(alone, synthesizer.filling_model, synthesizer.device, synthesizer.dtype)
+    network = images.cpu().numpy()[:, normal]
+    network[_T1] = truth[_T1]
     return np.abs(np.stack([network, lookup[:, np.digitize(truth[_T1], _EDGES)]]) - truth).mean(2)

@@ -1,20 +1,21 @@
 """Random tumors, sized and placed as in the training patients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from ...compute.filters import blur
-from ...compute.randomness import stream
-from ...compute.resampling import resample
-from ...compute.tensors import to_array
-from ...domain.errors import TumorSynthError
-from ...domain.tumor import Tumor
-from ...domain.volume import Grid
-from ...models.manifest import SamplerTable
-from ...scans.anatomy import Anatomy
-from ...scans.midline import Midline
+from ..compute.filters import blur
+from ..compute.randomness import stream
+from ..compute.resampling import resample
+from ..compute.tensors import to_array
+from ..domain.errors import TumorSynthError
+from ..domain.tumor import Tumor
+from ..domain.volume import Grid
+from ..models.manifest import SamplerTable
+from ..scans.anatomy import Anatomy
+from ..scans.midline import Midline
 
 _RADII_MM = (4.0, 40.0)
 _PLACE_JITTER = 0.2
@@ -47,8 +48,10 @@ class BrainFrame:
         return self.origin_ras + place @ self.axes
 
 
-def random_tumors(anatomy: Anatomy, table: SamplerTable, seed: int) -> list[Tumor]:
-    """One patient's worth: a focus or, as often as in the training data, several."""
+def random_tumors(
+    anatomy: Anatomy, open_share: Callable[[np.ndarray], torch.Tensor], table: SamplerTable, seed: int
+) -> list[Tumor]:
+    """One patient's worth: a focus or, as often as in the training data, several. See `Anatomy.open_share`."""
     prominence = round(stream(seed, "prominence").uniform(*table.prominence), 2)
     rng = stream(seed, "sampler")
     frame = BrainFrame.of(anatomy.brain, anatomy.grid, anatomy.midline)
@@ -63,7 +66,7 @@ def random_tumors(anatomy: Anatomy, table: SamplerTable, seed: int) -> list[Tumo
         if tumors:
             direction = rng.standard_normal(3)
             wanted = tumors[0].center + direction / np.linalg.norm(direction) * 1.5 * (tumors[0].radii[0] + outer)
-        center = _nearest_with_room(anatomy, wanted, outer, tumors, table.room)
+        center = _nearest_with_room(anatomy, open_share(wanted), wanted, outer, tumors, table.room)
         if center is not None:
             radii_mm = np.round(outer * np.array([1, core, core * necrosis]), 1)
             tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm), int(rng.integers(2**31)), prominence))
@@ -73,9 +76,14 @@ def random_tumors(anatomy: Anatomy, table: SamplerTable, seed: int) -> list[Tumo
 
 
 def _nearest_with_room(
-    anatomy: Anatomy, wanted_ras: np.ndarray, radius_mm: float, others: list[Tumor], least_room: float
+    anatomy: Anatomy,
+    solid: torch.Tensor,
+    wanted_ras: np.ndarray,
+    radius_mm: float,
+    others: list[Tumor],
+    least_room: float,
 ) -> np.ndarray | None:
-    coarse, solid = anatomy.medium.grid, anatomy.open_share(wanted_ras)
+    coarse = anatomy.medium.grid
     if anatomy.coverage:
         solid = solid * resample(anatomy.covered.float(), anatomy.grid, coarse)
     room = blur(solid, 0.5 * radius_mm / 4) * (solid > 0.95)

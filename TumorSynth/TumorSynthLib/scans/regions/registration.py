@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from ..compute.filters import blur
-from ..compute.resampling import indices_in, resample, sample
-from ..compute.tensors import to_array, to_tensor
-from ..domain.volume import RAS, Grid
-from .anatomy import Anatomy
-from .medium import CELL
-from .midline import Midline
+from ...compute.filters import blur
+from ...compute.resampling import indices_in, resample, sample
+from ...compute.tensors import to_array, to_tensor
+from ...domain.volume import RAS, Grid
+from ..anatomy import Anatomy
+from ..medium import CELL
+from ..midline import Midline
 
 _CUT_FACE_MM2 = 1800  # A whole brain's section is smaller than this, 2 mm from its end.
 _PITCHES_DEGREES = (-36, -24, -12, 0, 12, 24, 36)

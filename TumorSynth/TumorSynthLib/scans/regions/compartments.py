@@ -8,17 +8,17 @@ import torch
 from numpy.typing import ArrayLike
 from torch.utils.weak import WeakIdKeyDictionary
 
-from ..compute.filters import blur
-from ..compute.resampling import resample, sample
-from ..compute.tensors import to_array
-from ..domain.regions import LOBES, REGIONS
-from ..domain.volume import Grid, bounding_box
-from ..models.atlas import Atlas
-from .anatomy import Anatomy
-from .barriers import BLOCKED, is_open
-from .medium import Medium
+from ...compute.filters import blur
+from ...compute.resampling import resample, sample
+from ...compute.tensors import to_array
+from ...domain.regions import LOBES, REGIONS
+from ...domain.volume import Grid, bounding_box
+from ...models.atlas import Atlas
+from ..anatomy import Anatomy
+from ..barriers import BLOCKED, is_open
+from ..medium import Medium
+from ..tissue import CSF_BELOW
 from .registration import CoarseBrain, Registration
-from .tissue import CSF_BELOW
 
 # The lobes are one compartment, and each other region is its own.
 _CEREBRUM, _DEEP, _CEREBELLUM, _BRAINSTEM = range(4)
@@ -91,11 +91,10 @@ class Compartments:
             return LOBES[int(shares[: len(LOBES)].argmax())]
         return REGIONS[len(LOBES) - 1 + compartment]
 
-    def warm_up(self) -> None:
-        """Does now what the first tumor in the lobes of each hemisphere would have to wait for."""
+    def warm_up(self) -> list[torch.Tensor]:
+        """Does now what the first tumor in the lobes of each hemisphere would have to wait for. Gives their grounds."""
         self.anatomy.warm_up()
-        for right in (False, True):
-            self._kept(_CEREBRUM, right)
+        return [self._kept(_CEREBRUM, right)[0] for right in (False, True)]
 
     def _around(self, center_ras: ArrayLike) -> tuple[torch.Tensor, torch.Tensor]:
         compartment = max(REGIONS.index(self.region_at(center_ras)) - len(LOBES) + 1, _CEREBRUM)

@@ -31,7 +31,7 @@ SIDE_MM, MARGIN_MM = 84, 4
 # In normalized intensity, from the background to above nearly all of a typical tumor.
 WINDOWS = {"flair": (-1.3, 3.2), "t1": (-1.5, 1.0), "t1c": (-1.5, 3.0), "t2": (-0.8, 1.6)}
 _FOLDS, _SPLITS = 5, 5
-_C = 0.01  # With far more features than pictures the AUC hardly depends on it, and a small one converges sooner.
+_PENALTY = 100  # With far more features than pictures the AUC hardly depends on it, and a large one converges sooner.
 
 
 def planes(volumes: Mapping[str, Volume], labels: Volume, scales: Mapping[str, IntensityScale]) -> np.ndarray:
@@ -125,7 +125,9 @@ def picture_auc(real: Sequence[np.ndarray], synthetic: Sequence[np.ndarray]) -> 
     kinds = np.concatenate([np.full(len(rows), kind) for kind, _, rows in entries])
     patients = np.concatenate([np.full(len(rows), patient) for _, patient, rows in entries])
     features, aucs = np.vstack([rows for *_, rows in entries]), []
-    classifier = make_pipeline(StandardScaler(), LogisticRegression(C=_C, class_weight="balanced", max_iter=500))
+    classifier = make_pipeline(
+        StandardScaler(), LogisticRegression(alpha=_PENALTY, class_weight="balanced", max_iter=500)
+    )
     for split in range(_SPLITS):
         folds, scores = stream(split, "folds").permutation(len(real))[patients] % _FOLDS, np.zeros(len(kinds))
         for fold in np.unique(folds):

@@ -11,8 +11,8 @@ from TumorSynthLib.compute.ranking import trimmed
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.domain.volume import Grid
 
-from ..data.cache import Case
-from .patients import normalized
+from ...data.cache import Case
+from ..patients import normalized
 from .shapes import dice
 
 _SIZE, _STEP_MM = 48, 2

@@ -1,0 +1,1 @@
+"""Makes the smooth output of the fill network look measured."""

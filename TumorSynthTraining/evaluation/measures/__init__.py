@@ -1,0 +1,1 @@
+"""What is measured of one tumor, scan or set of pictures."""
