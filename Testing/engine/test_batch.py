@@ -77,6 +77,7 @@ def test_after_a_kill_cases_are_whole_and_the_same_command_finishes(hosts, finis
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+@pytest.mark.slow
 def test_a_disk_that_refuses_stops_the_run_and_the_same_command_finishes(hosts, finished, tmp_path):
     code = (
         "import resource, sys; from TumorSynthLib.cli import main;"
@@ -120,6 +121,7 @@ def test_the_nnunet_layout_has_four_channels_on_one_grid(template_scan, tmp_path
     assert [(scan.scheme, len(scan.contrasts)) for scan in find_scans(tmp_path)] == [("brats2023", 4)] * 2
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_set_though_a_worker_is_killed(hosts, finished, tmp_path):
     from distributed import LocalCluster
 

@@ -107,6 +107,7 @@ def test_cbgan_has_the_sizes_of_moks_section_4_2():
 @pytest.mark.parametrize(
     ("method", "kind"), [(method, kind) for method in ("paper", "cbgan", "pix2pix") for kind in TASKS[method]]
 )
+@pytest.mark.slow
 def test_one_step_at_the_published_size_moves_every_layer(method, kind, cache, vgg):
     task, step = one_step(kind, TaskSetup(width=PRESETS[kind.name].width, content_weights=vgg), cache)
     weights = [each for learner in task.learners.values() for each in learner.network.parameters() if each.ndim == 4]

@@ -138,6 +138,7 @@ def test_a_shipped_trace_names_no_device_and_no_source_path(network):
     assert b".py" not in code
 
 
+@pytest.mark.slow
 def test_torchrun_trains_one_network_on_two_processes(cache, trained, tmp_path):
     launcher = [
         sys.executable,

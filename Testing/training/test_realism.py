@@ -59,6 +59,7 @@ def test_without_the_hub_the_error_names_the_network(run, cache, others, tmp_pat
     assert not (tmp_path / "report").exists()
 
 
+@pytest.mark.slow
 def test_the_paper_model_is_evaluated_on_old_labels_of_training_patients_and_in_a_t1(
     run, cache, patients, small_t1, tmp_path
 ):

@@ -63,6 +63,7 @@ def test_the_segmenters_learn_and_the_report_has_tables_intervals_and_a_plot(out
     assert r"## \[x\]$\_$" in (out / "report.md").read_text() and (out / "gains.png").stat().st_size > 1000
 
 
+@pytest.mark.slow
 def test_the_same_command_keeps_finished_runs_and_adds_arms(run, command, out):
     finished = {path: path.stat().st_mtime_ns for path in out.glob("runs/*/counts.json")}
     assert run(*command, "--arms", "real", "paste", "conventional", "--workers", 2) == 0
