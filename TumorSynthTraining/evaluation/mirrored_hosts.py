@@ -89,7 +89,8 @@ class MirroredHosts:
         assert self._donor is not None
         assert self._first_host is not None
         first = self._features_of(*self._donor.pasted_into(self._first_host), self._first_host)
-        features = self._features | {OTHER_PASTED: [first, *self._features[OTHER_PASTED]]}
+        # Each counts as its donor's, or the classifier would meet one tumor on both sides, under both names.
+        features = self._features | {OTHER_PASTED: [*self._features[OTHER_PASTED], first]}
         return {name: picture_auc(self._real, each) for name, each in features.items()}
 
     def shape(self) -> Table:
