@@ -13,7 +13,6 @@ PRESETS = {
 }
 ABLATIONS = {"inpaint": ("pixel", "content", "adversarial"), "cbgan": ("boundary", "coarse-to-fine")}
 DEPARTURES: dict[str, tuple[str, ...]] = {
-    "inpaint": ("texture",),
     "cbgan": ("tissues", "pixel"),
     "pix2pix": ("tissues",),
 }

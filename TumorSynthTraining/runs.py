@@ -112,7 +112,7 @@ def _setup(name: str, out: Path, choices: Choices, model: Model | None) -> Setup
 
 
 def _start(kind: type[Task], setup: Setup, model: Model) -> Checkpoint:
-    """With the model's weights. A layer that a departure adds starts afresh."""
+    """With the model's weights."""
     weights, known = kind.network(setup).state_dict(), model.weights(kind.name)
     if any(name not in weights or weights[name].shape != weight.shape for name, weight in known.items()):
         raise TumorSynthError(f"The {kind.name} network of {model.name} has other layers than these options give.")

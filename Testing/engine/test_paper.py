@@ -62,16 +62,11 @@ def test_nothing_outside_the_labels_changes_and_no_tissue_moves(result):
     assert result.record.mass_effect == 0 and not result.displacement().array.any()
 
 
-def test_one_slice_is_the_same_slice_whatever_the_axis_order_and_a_seed_changes_its_texture(
-    paper, four_contrasts, result
-):
+def test_one_slice_is_the_same_slice_whatever_the_axis_order(paper, four_contrasts, result):
     swap = [2, 1, 0, 3]
     turned = Scan({name: Volume(v.array.T, v.affine[:, swap]) for name, v in four_contrasts.volumes.items()})
     one = paper.add(four_contrasts, TUMOR, one_slice=True)
     other = paper.add(turned, TUMOR, one_slice=True)
-    reseeded = paper.add(four_contrasts, Tumor(TUMOR.center, TUMOR.radii, seed=9), one_slice=True)
-    assert np.array_equal(one.labels.array, reseeded.labels.array)
-    assert not np.array_equal(one.volumes["t2"].array, reseeded.volumes["t2"].array)
     (index,) = np.flatnonzero(one.labels.array.any((0, 1)))
     assert dice(one.labels.array[..., index] > 0, result.labels.array[..., index] > 0) > 0.8
     assert np.array_equal(one.volumes["t1c"].array, other.volumes["t1c"].array.T)

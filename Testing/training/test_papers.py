@@ -202,7 +202,7 @@ def test_a_deformation_changes_the_shape_and_roughly_keeps_the_size(seed, depth)
 
 def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache, vgg, tmp_path, capsys):
     train = ["train", cache, "--method", "paper", "--out", tmp_path / "run", "--content-weights", vgg, *TINY]
-    train += ["--crop", 96, "--with", "texture"]
+    train += ["--crop", 96]
     assert run(*train, "--without", "adversarial") == 0
     assert list(load_checkpoint(tmp_path / "run/inpaint/last.ckpt").learners) == ["inpaint"]
     assert (run(*train), run(*train, "--without", "boundary"), run(*train, "--network", "fill")) == (1, 1, 1)

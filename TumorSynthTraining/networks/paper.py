@@ -3,8 +3,6 @@
 The paper prints two of them otherwise: `MaskUNet`, and `InpaintNetwork` with `PRINTED_BLOCKS`.
 """
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -106,12 +104,9 @@ class MaskUNet(nn.Module):
 
 
 class InpaintNetwork(nn.Module):
-    """G_inpaint. Its parts (1), (2) and (3) in Figure 3 are `image`, `mask` and `branches`.
+    """G_inpaint. Its parts (1), (2) and (3) in Figure 3 are `image`, `mask` and `branches`."""
 
-    noisy: a departure. Each branch adds noise to its features at each of its scales.
-    """
-
-    def __init__(self, width: int = 64, blocks: tuple[int, ...] = BLOCKS, noisy: bool = False) -> None:
+    def __init__(self, width: int = 64, blocks: tuple[int, ...] = BLOCKS) -> None:
         super().__init__()
         narrow = max(width // 16, 4)
         self.image = nn.Sequential(
@@ -132,29 +127,10 @@ class InpaintNetwork(nn.Module):
             )
             for _ in CONTRASTS
         )
-        self.noise = nn.ModuleList(
-            nn.ModuleList(nn.Conv2d(len(CONTRASTS), size, 1, bias=False) for size in (4 * width, 2 * width, width))
-            for _ in (CONTRASTS if noisy else ())
-        )
-        for weight in self.noise.parameters():
-            nn.init.normal_(weight, std=0.2)
 
-    def forward(self, masked: torch.Tensor, grades: torch.Tensor, noise: torch.Tensor | None = None) -> torch.Tensor:
+    def forward(self, masked: torch.Tensor, grades: torch.Tensor) -> torch.Tensor:
         features = torch.cat([self.image(torch.cat([masked, grades], 1)), self.mask(grades)], 1)
-        if noise is None:
-            return torch.cat([branch(features) for branch in self.branches], 1)
-        scales = tuple(step * F.avg_pool2d(noise, step) for step in (4, 2, 1))  # Each with unit variance.
-        return torch.cat(
-            [_with_noise(*each, features, scales) for each in zip(self.branches, self.noise, strict=True)], 1
-        )
-
-
-def _with_noise(branch: Any, gains: Any, features: torch.Tensor, scales: tuple[torch.Tensor, ...]) -> torch.Tensor:
-    additions, new_scale = (gain(noise) for gain, noise in zip(gains, scales, strict=True)), True
-    for layer in branch:
-        features = layer(features) + next(additions) if new_scale else layer(features)
-        new_scale = isinstance(layer, nn.Upsample)
-    return features
+        return torch.cat([branch(features) for branch in self.branches], 1)
 
 
 class InpaintDiscriminator(nn.Sequential):

@@ -2,16 +2,13 @@
 
 import math
 from abc import abstractmethod
-from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from TumorSynthLib.compute.noise import tabled_noise
 from TumorSynthLib.compute.tensors import channels_last
-from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.domain.volume import RAS
 from TumorSynthLib.methods.paper.method import balls, grades
@@ -27,8 +24,6 @@ from .task import AdversarialTask, Batch, PublishedTask
 
 _CONTENT_WEIGHT = 0.1  # The authors divide this loss by the brain's area, and the pixel loss by the tumor's.
 _ADVERSARIAL_WEIGHT = 0.1
-# Regular ripples match a texture's spreads as well as noise does, so with that loss the discriminator counts more.
-_TEXTURE_WEIGHT, _ADVERSARIAL_WEIGHT_WITH_TEXTURE = 75, 0.5
 
 
 def circles_of(regions: np.ndarray) -> torch.Tensor:
@@ -92,14 +87,13 @@ class InpaintTask(_PaperTask, AdversarialTask):
 
     def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         super().__init__(device, setup)
-        needs_vgg = "content" not in setup.without or "texture" in setup.departures
-        self.content = ContentFeatures(setup.content_weights).to(device) if needs_vgg else None
+        self.content = None if "content" in setup.without else ContentFeatures(setup.content_weights).to(device)
         if "adversarial" not in setup.without:
             self.add_discriminator(InpaintDiscriminator(setup.width), self.rate())
 
     @classmethod
     def network(cls, setup: Setup) -> nn.Module:
-        return InpaintNetwork(setup.width, PRINTED_BLOCKS if setup.printed else BLOCKS, "texture" in setup.departures)
+        return InpaintNetwork(setup.width, PRINTED_BLOCKS if setup.printed else BLOCKS)
 
     @classmethod
     def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
@@ -113,19 +107,16 @@ class InpaintTask(_PaperTask, AdversarialTask):
         side = setup.crop // 2
         corner = np.clip(rng.choice(np.argwhere(example["grades"][0].numpy())) - side // 2, 0, setup.crop - side)
         example["window"] = torch.from_numpy(corner[:, None] + np.arange(side))
-        if "texture" in setup.departures:
-            example["noise"] = tabled_noise(rng)(len(CONTRASTS), setup.crop, setup.crop)
         return example
 
     @staticmethod
     def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
-        channels = (4, 1, 4) if "texture" in setup.departures else (4, 1)
-        return tuple(torch.rand(size // 16, each, setup.crop, setup.crop) for each in channels)
+        return tuple(torch.rand(size // 16, each, setup.crop, setup.crop) for each in (4, 1))
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         """Each is summed over channels, on images from 0 to 1, and taken per pixel of tumor."""
         target, tumor, losses = batch["target"], batch["grades"] > 0, {}
-        inputs = [target * ~tumor, batch["grades"], *([batch["noise"]] if "noise" in batch else [])]
+        inputs = [target * ~tumor, batch["grades"]]
         result = torch.where(tumor, self.mixed(network)(*map(channels_last, inputs)).float(), target)
         fake, real = ((images - LOWEST) / (HIGHEST - LOWEST) * tumor for images in (result, target))
         # With neither loss, equation 6 still shows how training goes.
@@ -134,12 +125,8 @@ class InpaintTask(_PaperTask, AdversarialTask):
         if self.content is not None:
             fakes, reals = (self.mixed(self.content)(_within(images, batch["window"])) for images in (fake, real))
             seen = _within(tumor, batch["window"])
-            if "content" not in self.setup.without:  # Equation 7.
-                losses["content"] = _CONTENT_WEIGHT * (fakes[1] - reals[1]).abs().sum(dtype=torch.float32) / seen.sum()
-            if "texture" in self.setup.departures:
-                losses["texture"] = (
-                    _TEXTURE_WEIGHT * torch.stack([*map(partial(_texture_distance, seen), fakes, reals)]).sum()
-                )
+            # Equation 7.
+            losses["content"] = _CONTENT_WEIGHT * (fakes[1] - reals[1]).abs().sum(dtype=torch.float32) / seen.sum()
         return losses, result
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
@@ -155,21 +142,10 @@ class InpaintTask(_PaperTask, AdversarialTask):
         return (F.softplus(-real) + F.softplus(fake)).mean()
 
     def adversarial_losses(self, discriminator: nn.Module, evidence: Batch) -> dict[str, torch.Tensor]:
-        weight = _ADVERSARIAL_WEIGHT_WITH_TEXTURE if "texture" in self.setup.departures else _ADVERSARIAL_WEIGHT
-        return {"adversarial": weight * F.softplus(-self.mixed(discriminator)(evidence["fake"]).float()).mean()}
+        score = self.mixed(discriminator)(evidence["fake"]).float()
+        return {"adversarial": _ADVERSARIAL_WEIGHT * F.softplus(-score).mean()}
 
 
 def _within(images: torch.Tensor, window: torch.Tensor) -> torch.Tensor:
     """window: (batch, 2, size), the rows and the columns of each image."""
     return images.take_along_dim(window[:, None, 0, :, None], 2).take_along_dim(window[:, None, 1, None], 3)
-
-
-def _texture_distance(tumor: torch.Tensor, fake: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-    """How much the spread of each VGG feature inside the tumor differs, wherever in it the detail lies."""
-    inside = 1 - F.max_pool2d(1 - F.adaptive_avg_pool2d(tumor.float(), fake.shape[-1]), 3, 1, 1)
-    weight = (inside / (inside.sum((2, 3), keepdim=True) + 20)).repeat_interleave(len(CONTRASTS), 0)
-    return (_spreads(fake.float(), weight) - _spreads(real.float(), weight)).abs().mean()
-
-
-def _spreads(features: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    return ((features - F.avg_pool2d(features, 3, 1, 1)).abs() * weight).sum((2, 3))

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from ...compute.filters import blur
-from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import resample
 from ...compute.tensors import Network, kept_on, to_array, to_tensor
@@ -79,7 +78,7 @@ class Paper(Method):
         grid, circles = self._circles(scan, tumor, self._one_slice)
         return self._placed(scan, tumor, circles & self._on(scan, scan.anatomy.healthy, grid), grid)
 
-    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
+    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
         """Algorithm 1, on one of the central slices."""
         anatomy, rng = scan.anatomy, stream(seed, "algorithm 1")
         middle = (np.array(anatomy.grid.shape[:2]) - 1) / 2
@@ -109,7 +108,7 @@ class Paper(Method):
         if (hit := whole.any(1).any(0)).any():
             brain = self._on(scan, scan.anatomy.brain, self.box(scan, focus.labels.grid))
             masked = scale.standardize(host, brain) * ~whole
-            inpainted = self._inpainted(masked[..., hit], grades(regions[..., hit]), focus.seed)
+            inpainted = self._inpainted(masked[..., hit], grades(regions[..., hit]))
             painting[..., hit] = torch.where(
                 whole[..., hit], focus.prominence * scale.restore(inpainted), host[..., hit]
             )
@@ -151,11 +150,9 @@ class Paper(Method):
             output[i, j] = blur(output[i, j], (0, 0, _SLICE_BLUR))
         return output
 
-    def _inpainted(self, masked: torch.Tensor, tumor: torch.Tensor, seed: int) -> torch.Tensor:
+    def _inpainted(self, masked: torch.Tensor, tumor: torch.Tensor) -> torch.Tensor:
         """G_inpaint's output for slices that all show tumor. Where windows overlap, they fade into each other."""
         setup, inputs = self.model.manifest.networks["inpaint"], [masked, tumor]
-        if "texture" in setup.departures:
-            inputs.append(tabled_noise(stream(seed, "texture"), self.device)(*masked.shape))
         places = [(*ij, k) for k in range(tumor.shape[-1]) for ij in windows_over(tumor[0, ..., k] > 0, setup.crop)]
         crops = (torch.stack([volume[:, *place] for place in places], -1) for volume in inputs)
         ramp = torch.arange(setup.crop, device=self.device)
