@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,27 @@ multiprocessing.set_forkserver_preload(["TumorSynthLib.dataset", "TumorSynthLib.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_pass_of_the_fill_network_for_each_input():
+    """It takes ten seconds, and many tests fill in the same scan."""
+    from TumorSynthLib.compute.tensors import to_array
+    from TumorSynthLib.synthesis import missing_contrasts
+
+    network_output, outputs = missing_contrasts.network_output, {}
+
+    def remembered(anatomy, model, device, dtype):
+        voxels = (zlib.crc32(to_array(each.contiguous())) for each in (anatomy.images, anatomy.brain, anatomy.healthy))
+        key = (*voxels, *anatomy.measured, model.manifest.networks["fill"].sha256, device, dtype)
+        outputs[key] = outputs.pop(key) if key in outputs else network_output(anatomy, model, device, dtype)
+        if len(outputs) > 8:
+            del outputs[next(iter(outputs))]
+        return outputs[key].clone()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(missing_contrasts, "network_output", remembered)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -17,11 +17,13 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/cohorts/finding/nnunet.py
   TumorSynthLib/cohorts/finding/people.py
   TumorSynthLib/cohorts/finding/sorter.py
+  TumorSynthLib/cohorts/folds.py
   TumorSynthLib/cohorts/hosts.py
   TumorSynthLib/cohorts/key.py
   TumorSynthLib/cohorts/layouts.py
   TumorSynthLib/cohorts/overview.py
   TumorSynthLib/cohorts/plan.py
+  TumorSynthLib/cohorts/real.py
   TumorSynthLib/cohorts/scan_files.py
   TumorSynthLib/cohorts/tumor_table.py
   TumorSynthLib/cohorts/workers.py
@@ -38,6 +40,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/dataset.py
   TumorSynthLib/demo.py
   TumorSynthLib/domain/__init__.py
+  TumorSynthLib/domain/cohort.py
   TumorSynthLib/domain/contrasts.py
   TumorSynthLib/domain/errors.py
   TumorSynthLib/domain/labels.py
@@ -54,6 +57,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/files/nifti.py
   TumorSynthLib/files/records.py
   TumorSynthLib/files/result_folder.py
+  TumorSynthLib/files/tables.py
   TumorSynthLib/files/tumor_record.py
   TumorSynthLib/files/volumes.py
   TumorSynthLib/methods/__init__.py
@@ -68,9 +72,11 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/methods/paper/slices.py
   TumorSynthLib/methods/random_tumors.py
   TumorSynthLib/methods/volumetric/__init__.py
+  TumorSynthLib/methods/volumetric/cohort_tumors.py
   TumorSynthLib/methods/volumetric/core.py
   TumorSynthLib/methods/volumetric/draft.py
   TumorSynthLib/methods/volumetric/edema.py
+  TumorSynthLib/methods/volumetric/effacement.py
   TumorSynthLib/methods/volumetric/ground.py
   TumorSynthLib/methods/volumetric/method.py
   TumorSynthLib/methods/volumetric/paint.py
@@ -103,11 +109,19 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/scans/regions/__init__.py
   TumorSynthLib/scans/regions/compartments.py
   TumorSynthLib/scans/regions/registration.py
+  TumorSynthLib/scans/regions/space.py
   TumorSynthLib/scans/scan.py
   TumorSynthLib/scans/scanner_noise.py
   TumorSynthLib/scans/scanner_sharpness.py
   TumorSynthLib/scans/tissue.py
+  TumorSynthLib/score.py
+  TumorSynthLib/scoring/__init__.py
+  TumorSynthLib/scoring/cases.py
+  TumorSynthLib/scoring/measures.py
+  TumorSynthLib/scoring/report.py
+  TumorSynthLib/scoring/scores.py
   TumorSynthLib/synthesis/__init__.py
+  TumorSynthLib/synthesis/additions.py
   TumorSynthLib/synthesis/compositing.py
   TumorSynthLib/synthesis/drawn_labels.py
   TumorSynthLib/synthesis/estimates/__init__.py
@@ -120,6 +134,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/synthesis/growth.py
   TumorSynthLib/synthesis/missing_contrasts.py
   TumorSynthLib/synthesis/preview.py
+  TumorSynthLib/synthesis/rendering.py
   TumorSynthLib/synthesis/result.py
   TumorSynthLib/synthesis/synthesizer.py
   TumorSynthSlicer/__init__.py
@@ -170,6 +185,7 @@ set(MODULE_PYTHON_RESOURCES
   TumorSynthLib/models/paper.tsmodel
   TumorSynthLib/models/volumetric.md
   TumorSynthLib/models/volumetric.tsmodel
+  TumorSynthLib/scoring/report.html
   )
 
 slicerMacroBuildScriptedModule(

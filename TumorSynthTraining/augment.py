@@ -26,6 +26,7 @@ from TumorSynthLib.files.atomic import check_unused
 from TumorSynthLib.files.tumor_record import Recipe
 from TumorSynthLib.methods.paper.slices import SIZE, GaussianScale, slice_by_slice, slice_grid
 from TumorSynthLib.models.model_file import Model
+from TumorSynthLib.synthesis.result import Making
 
 from .data.prepare_case import labels_on
 from .data.semantic import class_count, deformed, from_unit_range, one_hot_classes, semantic_map
@@ -72,7 +73,7 @@ class Augmenter:
         everywhere = torch.ones(view.grid.shape, dtype=torch.bool)
         view.array[...] = regrid_labels(Volume(labels.numpy(), anatomy.grid.affine), view.grid, everywhere)
         recipe = Recipe(model=self.model.identity, augmented=self.model.method)
-        return Result(scan, {name: like(placed, volume) for name, volume in volumes.items()}, placed, recipe, None)
+        return Result(scan, {name: like(placed, volume) for name, volume in volumes.items()}, placed, Making(recipe))
 
 
 class AugmentedDataset(Dataset[dict[str, Any]]):

@@ -15,10 +15,12 @@ from .data.cache import Case
 from .data.styles import as_drawn, kind_of, looks_of, outline_of
 from .scanners import scanner_table
 
-_RANDOM_PROMINENCE, _RANDOM_ROOM, _LEVEL_JITTER, _FAINTEST_PERCENTILE = (0.75, 1.25), 0.68, 0.25, 10
+_RANDOM_PROMINENCE, _RANDOM_ROOM, _LEVEL_JITTER, _FAINTEST_PERCENTILE = (0.8, 1.25), 0.64, 0.35, 10
 # Raters draw a rim by a threshold, which frays it. Asked for their measures, the shape network breaks it into beads.
 # It falls short of their lobes, however.
-_RAGGEDNESS_OF_LABELS, _MOST_RAGGED = (0.3, -0.7, -0.3, 0.8, 0.3, 0.7, 0), (0.8, 2, 2, 0.2, 0.8, 0, 2)
+_RAGGEDNESS_OF_LABELS, _MOST_RAGGED = (0.3, -0.3, -0.1, 0.8, 0.3, 0.7, 0), (0.8, 2, 2, 0.2, 0.8, 0, 2)
+_CORE_ROOM = 0.76
+_BRAIN_SPREAD_MM = (32, 39, 28)  # The usual units of a `BrainFrame`.
 _TYPICAL_BLACK = {"flair": -1.15, "t1": -1.4, "t1c": -1.4, "t2": -0.55}
 
 
@@ -34,7 +36,7 @@ def population_of(cases: list[Case]) -> Population:
         for case, regions in zip(imaged, measured, strict=True)
     ]
     foci = [[as_drawn(focus.radii) for focus in case.facts.foci] for case in cases]
-    sampler = SamplerTable(foci, _places(imaged), _RANDOM_ROOM, _RANDOM_PROMINENCE)
+    sampler = SamplerTable(foci, _places_of_cores(imaged), _RANDOM_ROOM, _RANDOM_PROMINENCE, _CORE_ROOM)
     return Population(table, sampler, _black_levels(imaged), styles=tuple(styles), scanners=scanner_table(imaged))
 
 
@@ -51,9 +53,8 @@ def _style(case: Case, looks: list[Look]) -> Style:
     outline = outline_of(case)
     outer, core, necrosis = as_drawn(outline.radii)
     form = np.minimum(np.subtract(outline.form, _RAGGEDNESS_OF_LABELS), _MOST_RAGGED).round(2).tolist()
-    return Style(
-        kind_of(case), (outer, core, necrosis), form, round(outline.lopsidedness, 2), round(outline.fingers, 2), looks
-    )
+    lopsidedness = round(float(np.linalg.norm(outline.core_offset_ras)) / outer, 2)
+    return Style(kind_of(case), (outer, core, necrosis), form, lopsidedness, round(outline.fingers, 2), looks)
 
 
 def _mean_look(looks: list[Look]) -> Look:
@@ -63,6 +64,13 @@ def _mean_look(looks: list[Look]) -> Look:
 
 def _places(cases: list[Case]) -> list[list[float]]:
     places: list[list[float]] = np.round([case.measures.place for case in cases], 2).tolist()
+    return places
+
+
+def _places_of_cores(cases: list[Case]) -> list[list[float]]:
+    """The circles' center is the core's, which lies nearer to the surface than that of the whole tumor."""
+    offsets = np.array([outline_of(case).core_offset_ras for case in cases]) / _BRAIN_SPREAD_MM
+    places: list[list[float]] = (_places(cases) + offsets).round(2).tolist()
     return places
 
 

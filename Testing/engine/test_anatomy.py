@@ -42,11 +42,23 @@ def test_the_displacement_never_folds_and_never_moves_the_outside(synthesizer, t
 
 def test_the_saved_field_is_the_one_that_moved_the_image(synthesizer, template_scan, template):
     result = synthesizer.add(template_scan, Tumor((-27, -5, 20), (28, 18, 10)))
-    index = np.argwhere((template.array > 0) & ~ndimage.maximum_filter(result.labels.array > 0, 11))[::20]
+    index = np.argwhere((template.array > 0) & (result.truth()["painted"].array == 0))[::20]
     sources = displaced_points(template.grid.to_ras(index), result.displacement())
     warped = ndimage.map_coordinates(template.array, template.grid.to_index(sources).T, float, order=1)
     after = result.volumes["t1"].array[tuple(index.T)]
     assert np.abs(after - warped).mean() < 0.15 * np.abs(template.array[tuple(index.T)] - warped).mean()
+
+
+def test_sulci_close_beside_a_large_tumor_and_only_on_its_side(synthesizer, template_scan, template):
+    result = synthesizer.add(template_scan, Tumor((-35, -10, 30), (30, 20, 12)))
+    painted = result.truth()["painted"].array > 0
+    index = np.argwhere(painted & ~ndimage.maximum_filter(result.labels.array > 0, 9))
+    sources = template.grid.to_index(displaced_points(template.grid.to_ras(index), result.displacement()))
+    warped = ndimage.map_coordinates(template.array, sources.T, float, order=1)
+    fluid = warped < 0.7 * np.median(template.array[template.array > 0])
+    assert fluid.sum() > 200
+    assert result.volumes["t1"].array[tuple(index.T)][fluid].mean() > 1.05 * warped[fluid].mean()
+    assert np.mean(template.grid.to_ras(index)[:, 0] > 12) < 0.02
 
 
 def test_the_midline_shift_grows_with_volume_to_that_of_patients(synthesizer, template_scan):

@@ -15,14 +15,20 @@ from TumorSynthTraining.evaluation.patients import Patient
 
 HOSTS = {
     "kirby21_113": ("t1", "t2", "flair"),
+    "kirby21_113 T1": ("t1",),
     "kirby21_113 FLAIR": ("flair",),
     "sri24": ("t1", "t2"),
+    "sri24 T1": ("t1",),
     "sri24 T2": ("t2",),
     "spm152": ("t1",),
 }
+SLOW = [pytest.mark.slow]
 
 
-@pytest.fixture(scope="module", params=["sample", "mirrored", *HOSTS])
+@pytest.fixture(
+    scope="module",
+    params=["sample", "mirrored", *(pytest.param(name, marks=SLOW * name.endswith("T1")) for name in HOSTS)],
+)
 def host(request):
     if request.param == "sample":
         return request.getfixturevalue("template_scan")

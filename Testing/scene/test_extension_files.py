@@ -35,8 +35,9 @@ def test_the_catalog_entry_agrees_with_cmake_and_its_pictures_exist():
 
 def test_slicer_installs_the_same_versions_as_pip():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    # Slicer has the first four, torch comes from its PyTorch extension, and nilearn with the sample.
-    elsewhere = ("numpy", "scipy", "SimpleITK", "pydicom", "torch", "nilearn")
+    # Slicer has the first four, torch comes from its PyTorch extension, nilearn with the sample, and
+    # the last two are for `score`.
+    elsewhere = ("numpy", "scipy", "SimpleITK", "pydicom", "torch", "nilearn", "jinja2", "matplotlib")
     expected = [dependency for dependency in dependencies if not dependency.startswith(elsewhere)]
     assert (MODULE / "Resources/requirements.txt").read_text().split() == expected
 

@@ -8,12 +8,19 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from .cohorts.batch_record import BatchSettings
 from .cohorts.discovery import survey
-from .cohorts.hosts import ScanCache
+from .cohorts.hosts import CaseForm, ScanCache
 from .cohorts.layouts import check_same_contrasts
+from .cohorts.real import RealPatients
 from .compute.randomness import fresh_stream
+from .compute.resampling import like
 from .compute.tensors import to_tensor
+from .domain.cohort import Cohort, cohort_options
+from .domain.contrasts import CONTRASTS
+from .domain.errors import TumorSynthError
 from .domain.labels import DEFAULT_SCHEME, scheme_table
+from .domain.volume import Volume
 from .models.catalog import DEFAULT_MODEL
 from .scans.scan import Scan
 from .synthesis.result import Result
@@ -27,11 +34,15 @@ class TumorDataset(Dataset[dict[str, Any]]):
     The seeds come from torch's generator, so `torch.manual_seed` repeats a run.
 
     repeats: how many items in a row each scan gives. Preparing a scan costs more than a tumor.
-    kind: one kind of tumor, or several that are equally likely.
+    real: a folder of labeled patients. Each is one more item, as it is, and they decide the channels.
+    space: "native", or "brats" for items that are stripped, aligned and all of one size.
+    truth: adds "healthy" (like "image"), "brain_mask", "added" and "painted" (like "label"), and "displacement"
+        (3, i, j, k). See `Result.truth`. It cannot go with `real`.
     fill_missing: estimates the contrasts that a scan lacks. Each item draws its own.
     label_scheme, out_label_scheme: of the hosts' own labels, and of the items'. The second defaults to the first.
     tumor_labels, exclude: as for `Batch`.
     cached_scans: how many prepared scans each worker keeps, at about 0.3 GB each.
+    cohort: the fields of `Cohort`: kind, region, volume, radii, foci and prominence.
     """
 
     def __init__(
@@ -39,7 +50,9 @@ class TumorDataset(Dataset[dict[str, Any]]):
         root: str | os.PathLike[str],
         *,
         repeats: int = 1,
-        kind: str | Sequence[str] | None = None,
+        real: str | os.PathLike[str] | None = None,
+        space: str = "native",
+        truth: bool = False,
         mass_effect: float = 1.0,
         fill_missing: bool = False,
         label_scheme: str | None = None,
@@ -49,26 +62,36 @@ class TumorDataset(Dataset[dict[str, Any]]):
         cached_scans: int = 8,
         model: str | os.PathLike[str] = DEFAULT_MODEL,
         device: str = "cpu",
+        **cohort: Any,
     ) -> None:
-        self.hosts = survey(root, tumor_labels, exclude).hosts()
-        if not fill_missing:
-            check_same_contrasts({host.name: host.contrasts for host in self.hosts}, "A training set")
-        self.out_label_scheme = written_scheme(label_scheme, out_label_scheme)
-        self.repeats, self.mass_effect = repeats, mass_effect
-        self.fill_missing, self.label_scheme = fill_missing, label_scheme
+        self.cohort = Cohort(**cohort)
+        self.settings = BatchSettings(
+            space=space, truth=truth, mass_effect=mass_effect, fill_missing=fill_missing, label_scheme=label_scheme
+        )
+        if truth and real is not None:
+            raise TumorSynthError("Real patients have no tumor-free twin; give truth or real, not both.")
+        self.hosts, self.repeats = survey(root, tumor_labels, exclude).hosts(), repeats
+        self.real = RealPatients.under(real, tumor_labels, exclude, label_scheme)
+        contrasts = {host.name: CONTRASTS if fill_missing else host.contrasts for host in self.hosts}
+        check_same_contrasts(self.real.channels_of(contrasts), "A training set")
+        self.out_label_scheme = written_scheme(label_scheme or self.real.scheme, out_label_scheme)
         self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
-        self.kinds = self.synthesizer.checked_kinds(kind)
+        self.synthesizer.checked_kinds(self.cohort.kind)
+        self._form = CaseForm.of(self.synthesizer, self.settings, self.real.channels)
 
     def __len__(self) -> int:
-        return len(self.hosts) * self.repeats
+        return len(self.hosts) * self.repeats + len(self.real.scans)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        host, seed = self.hosts[index // self.repeats], int(fresh_stream().integers(2**62))
-        scan = self._scans.host(
-            host.name, host, self.synthesizer, self.label_scheme, seed if self.fill_missing else None
-        )
-        result = with_random_tumor(self.synthesizer, scan, self.mass_effect, seed, self.kinds)
-        return training_item(result, host.name, self.out_label_scheme)
+        form, settings = self._form, self.settings
+        if (number := range(len(self))[index] - len(self.hosts) * self.repeats) >= 0:
+            patient = self.real.scans[number]
+            result = Result.of_patient(self._scans.get(number, lambda: form.scan(patient)))
+            return training_item(form.shaped(result), patient.name, self.out_label_scheme)
+        host, seed = self.hosts[number // self.repeats], int(fresh_stream().integers(2**62))
+        scan = form.host(self._scans, host.name, host, seed if settings.fill_missing else None)
+        result = form.shaped(with_random_tumor(self.synthesizer, scan, settings.mass_effect, seed, self.cohort))
+        return training_item(result, host.name, self.out_label_scheme) | (truth_item(result) if settings.truth else {})
 
 
 def written_scheme(label_scheme: str | None, out_label_scheme: str | None) -> str:
@@ -86,11 +109,20 @@ def training_item(result: Result, host: str, label_scheme: str) -> dict[str, Any
     }
 
 
-def with_random_tumor(
-    synthesizer: Synthesizer, scan: Scan, mass_effect: float, seed: int, kinds: Sequence[str]
-) -> Result:
-    tumors = synthesizer.random_tumors(scan, seed, kind=kinds)
-    return synthesizer.add(scan, tumors, mass_effect=mass_effect).on_one_grid()
+def truth_item(result: Result) -> dict[str, torch.Tensor]:
+    truth = result.truth()
+    coarse = truth.pop("displacement")
+    offsets = [like(result.labels, Volume(coarse.array[..., axis], coarse.affine)).array for axis in range(3)]
+    return {
+        "healthy": stacked([truth.pop(contrast).array for contrast in result.volumes], np.float32),
+        "displacement": stacked(offsets, np.float32),
+        **{name: stacked([mask.array], np.uint8) for name, mask in truth.items()},
+    }
+
+
+def with_random_tumor(synthesizer: Synthesizer, scan: Scan, mass_effect: float, seed: int, cohort: Cohort) -> Result:
+    tumors = synthesizer.random_tumors(scan, seed, **cohort_options(cohort))
+    return synthesizer.add(scan, tumors, mass_effect=mass_effect)
 
 
 def stacked(arrays: list[np.ndarray], dtype: type) -> torch.Tensor:

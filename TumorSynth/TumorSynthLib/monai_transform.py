@@ -14,6 +14,7 @@ from .cohorts.hosts import ScanCache
 from .compute.randomness import fresh_stream
 from .compute.tensors import to_array
 from .dataset import stacked, with_random_tumor, written_scheme
+from .domain.cohort import Cohort
 from .domain.errors import TumorSynthError
 from .domain.labels import DEFAULT_SCHEME, decode_labels, encode_labels
 from .domain.volume import Volume, fingerprint
@@ -31,7 +32,7 @@ class RandTumord(Randomizable, Transform):
     label_key: receives the labels. A label map that is already there, in `label_scheme`, is merged.
     out_label_scheme: of the labels that come back. It defaults to `label_scheme`.
     prob: the chance of adding a tumor.
-    kind: one kind of tumor, or several that are equally likely.
+    cohort: the fields of `Cohort`: kind, region, volume, radii, foci and prominence.
 
     Seeds come from torch's generator, as for `TumorDataset`, until `set_random_state` is called.
     """
@@ -45,18 +46,19 @@ class RandTumord(Randomizable, Transform):
         label_scheme: str | None = None,
         out_label_scheme: str | None = None,
         prob: float = 1.0,
-        kind: str | Sequence[str] | None = None,
         mass_effect: float = 1.0,
         cached_scans: int = 8,
         model: str | os.PathLike[str] = DEFAULT_MODEL,
         device: str = "cpu",
+        **cohort: Any,
     ) -> None:
         self.key, self.contrasts, self.label_key = key, list(contrasts), label_key
         self.label_scheme, self.out_label_scheme = label_scheme, written_scheme(label_scheme, out_label_scheme)
         self._seeded = False
         self.prob, self.mass_effect = prob, mass_effect
         self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
-        self.kinds = self.synthesizer.checked_kinds(kind)
+        self.cohort = Cohort(**cohort)
+        self.synthesizer.checked_kinds(self.cohort.kind)
 
     def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> "RandTumord":
         # A new Compose calls this with a seed that nobody chose, which must not end the effect of torch.manual_seed.
@@ -84,7 +86,8 @@ class RandTumord(Randomizable, Transform):
             return Scan(contrasts, labels=labels, label_scheme=self.label_scheme, device=self.synthesizer.device)
 
         scan = self._scans.get(fingerprint(volumes), prepare)
-        result = with_random_tumor(self.synthesizer, scan, self.mass_effect, int(rng.integers(2**62)), self.kinds)
+        result = with_random_tumor(self.synthesizer, scan, self.mass_effect, int(rng.integers(2**62)), self.cohort)
+        result = result.on_one_grid()
         images = stacked([result.volumes[contrast].array for contrast in self.contrasts], np.float32)
         return {
             **data,

@@ -11,7 +11,7 @@ from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.domain.tumor import KINDS
 from TumorSynthLib.domain.volume import Grid
 from TumorSynthLib.methods.volumetric.draft import Host, Palette, draft
-from TumorSynthLib.methods.volumetric.palette import darkest_in
+from TumorSynthLib.methods.volumetric.palette import darkest_in, fluids_in
 from TumorSynthLib.models.styles import PALETTE_KNOTS, Look
 from TumorSynthLib.scans.scanner_noise import grain_from
 from TumorSynthLib.scans.scanner_sharpness import relative_spectrum
@@ -40,7 +40,8 @@ def drafted_patch(case: Case, rng: np.random.Generator) -> dict[str, torch.Tenso
         case.crop("tissue", grid) / TISSUE_STEPS, _tissue_under(target, spared, rng.uniform(0, 0.3)), regions[0]
     )
     levels, looks = zip(*(region or _FLAT for region in looks_of(case)), strict=True)
-    palette = Palette(kind, torch.tensor(levels), looks, darkest_in(shading), 1.0, int(rng.integers(2**31)))
+    fluids = fluids_in(shading, np.array(levels))
+    palette = Palette(kind, torch.tensor(levels), looks, darkest_in(shading), fluids, 1.0, int(rng.integers(2**31)))
     cover, change = draft(regions, Host(images, white, blur(tissue, 0.7), shading), palette)
     return {
         "target": torch.lerp(white, target, brain) - white,

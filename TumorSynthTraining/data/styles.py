@@ -13,9 +13,9 @@ from TumorSynthLib.compute.ranking import largest_piece
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.methods.volumetric.core import FORM_SIZE
-from TumorSynthLib.methods.volumetric.draft import depths
+from TumorSynthLib.methods.volumetric.draft import depths, knot_shares
 from TumorSynthLib.methods.volumetric.shading import EVERY, Shading
-from TumorSynthLib.models.styles import PALETTE_KNOTS, Look
+from TumorSynthLib.models.styles import Look
 
 from .cache import TISSUE_STEPS, Case
 from .cores import core_of
@@ -23,6 +23,7 @@ from .form import form_of, roughness
 
 _FEWEST_VOXELS = 200
 _MOST_VOXELS = 20_000
+_LARGEST_CORE = 0.955  # Of the outer radius. Jittered, a larger one could leave next to no edema.
 _LEAST_ENHANCING = 0.02  # Of the core. With less, a tumor counts as non-enhancing.
 # A cyst is nearly as bright as CSF on T2, and its wall is smoother inside than most.
 _CYST_ON_T2, _CYST_RAGGEDNESS = 0.85, 0.0
@@ -31,11 +32,11 @@ _WEIGHTS = np.array([1.0, 1.3, 0.8, 1.5])  # They bring the contrasts to about t
 
 @dataclass(frozen=True)
 class Outline:
-    """What a label map alone tells of a style; see `Style`."""
+    """What a label map alone tells of a style; see `Style`. The offset is from the whole tumor's centroid."""
 
     radii: tuple[float, float, float]
     form: list[float]
-    lopsidedness: float
+    core_offset_ras: np.ndarray
     fingers: float
 
 
@@ -44,12 +45,12 @@ def outline_of(case: Case) -> Outline:
     whole, core, _ = nested_regions(np.array(case.array("labels")))
     whole = largest_piece(whole)
     outer, radius, dead = case.facts.foci[0].radii
-    form, lopsidedness = [0.0] * FORM_SIZE, 0.0
+    form, offset = [0.0] * FORM_SIZE, np.zeros(3)
     if (core := core & whole).sum() >= _FEWEST_VOXELS:
-        lopsidedness = float(np.linalg.norm(np.argwhere(core).mean(0) - np.argwhere(whole).mean(0)) / outer)
+        offset = case.grid("labels").affine[:3, :3] @ (np.argwhere(core).mean(0) - np.argwhere(whole).mean(0))
     if real := core_of(case):
         form = form_of(*real.on_cube().float()).clamp(-2.5, 2.5).tolist()
-    return Outline((outer, radius, dead), form, lopsidedness, float(roughness(torch.from_numpy(whole).float(), 1)))
+    return Outline((outer, radius, dead), form, offset, float(roughness(torch.from_numpy(whole).float(), 1)))
 
 
 def kind_of(case: Case) -> str:
@@ -65,7 +66,9 @@ def kind_of(case: Case) -> str:
 
 def as_drawn(radii_mm: Sequence[float]) -> list[float]:
     """The circles that a user would give."""
-    outer, core, necrosis = (round(radius, 1) for radius in radii_mm)
+    outer, core, necrosis = radii_mm
+    shrunk = min(_LARGEST_CORE * outer / max(core, 1e-6), 1)
+    outer, core, necrosis = (round(radius, 1) for radius in (outer, shrunk * core, shrunk * necrosis))
     return [outer, core, core if necrosis**3 > (1 - _LEAST_ENHANCING) * core**3 else necrosis]
 
 
@@ -107,8 +110,7 @@ def _look(images: torch.Tensor, mask: torch.Tensor, near: tuple[torch.Tensor, ..
     axes = np.linalg.eigh(np.cov(values * _WEIGHTS[:, None]))[1] * _WEIGHTS[:, None]
     axis = axes[:, -1] * np.copysign(1, axes[:, -1] @ [1, -1, 0.5, 1])  # Toward more water, or more enhancement.
     main = stats.norm.ppf(stats.rankdata(axis @ values) / (values.shape[1] + 1))
-    knots = np.array(PALETTE_KNOTS)[:, None]
-    hats = np.maximum(1 - np.abs(main.clip(knots[0], knots[-1]) - knots) / (knots[1] - knots[0]), 0)
+    hats = knot_shares(torch.from_numpy(main)).numpy()
     palette = np.linalg.lstsq(hats.T, values.T, rcond=None)[0]
     sizes, others = np.linalg.eigh(np.cov((values - palette.T @ hats) * _WEIGHTS[:, None]))
     depth = np.stack([(each - each.mean()) / np.hypot(each.std(), 0.03) for each in map(inside, near)])

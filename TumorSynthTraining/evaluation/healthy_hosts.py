@@ -48,7 +48,7 @@ def host_figures(
     hosts = hosts[:count]
     for index, files in enumerate(tqdm(hosts, desc="hosts", disable=None)):
         try:
-            host = files.load(device=synthesizer.device)
+            host = synthesizer.fill_missing(files.load(device=synthesizer.device))  # The network runs once.
             muse_path = files.paths[files.contrasts[0]][0].with_name(MUSE_NAME)
             muse = read_volume(muse_path) if muse_path.exists() else None
             for number in range(cases.share_of(count, len(hosts) - index)):

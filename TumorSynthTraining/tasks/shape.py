@@ -65,11 +65,11 @@ class ShapeTask(CriticizedTask):
             (0, 0, 0), _GROUND, partial(_ground_on, _some_ground(cases, rng)), Clouds(int(rng.integers(2**31))), CPU
         )
         radii = (radius, radius, radius * real.necrotic_share ** (1 / 3))
-        _, image, sizes = core.shape_inputs(site, radii, [])
+        _, image, context = core.shape_inputs(site, radii, form_of(*target.float()).clamp(-3, 3).tolist())
         points = radius * unit_points()
         return {
             "image": image,
-            "sizes": sizes,
+            "context": context,
             "bumps": core.bumps(site.clouds, points).half(),
             "lumps": core.lumps(site.clouds, points, radius).half(),
             "room": is_open(site.ground_on(site.cube(FINE_CELLS, core.HALF_SIDE_RADII * radius))),
@@ -78,11 +78,10 @@ class ShapeTask(CriticizedTask):
         }
 
     def prepared(self, batch: Batch) -> Batch:
-        target = batch["target"].float()
-        form = form_of(*target.unbind(1)).clamp(-3, 3)
+        sizes, form = batch["context"].tensor_split([-core.FORM_SIZE], 1)
         # A style's form comes with other circles than its patient's, so the network must not know them by it.
-        context = torch.cat([batch["sizes"], form + 0.25 * torch.randn_like(form)], 1)
-        return batch | {"target": target, "form": form, "context": context}
+        context = torch.cat([sizes, form + 0.25 * torch.randn_like(form)], 1)
+        return batch | {"target": batch["target"].float(), "form": form, "context": context}
 
     @staticmethod
     def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:

@@ -4,6 +4,7 @@ import argparse
 import sys
 from dataclasses import fields
 
+from ..domain.cohort import Cohort, cohort_options
 from ..domain.contrasts import CONTRAST_TITLES
 from ..domain.errors import TumorSynthError
 
@@ -36,19 +37,20 @@ def scans(args: argparse.Namespace) -> None:
 
 
 def batch(args: argparse.Namespace) -> None:
+    Cohort(**cohort_options(args))
     from tqdm import tqdm
 
     from .. import Synthesizer
     from ..batch import Batch
     from ..cohorts.batch_record import BatchSettings
 
-    names = ["count", "tumors", "tumor_labels", "exclude", *(field.name for field in fields(BatchSettings))]
+    names = ["count", "tumors", "real", "tumor_labels", "exclude", *(field.name for field in fields(BatchSettings))]
     synthesizer = Synthesizer(args.model, args.device)
     batch = Batch(args.scans, args.out, synthesizer=synthesizer, **{name: getattr(args, name) for name in names})
     if count := len(batch.left_out):
         print(f"Left out {count} {'file' if count == 1 else 'files'}; `tumorsynth scans` says which and why.")
     failed, reported = 0, set()
-    with tqdm(total=batch.count, initial=batch.count - len(batch.pending()), unit="case", disable=None) as bar:
+    with tqdm(total=len(batch), initial=len(batch) - len(batch.pending()), unit="case", disable=None) as bar:
         for outcome in batch.run(workers=args.workers, scheduler=args.scheduler):
             bar.update()
             if outcome.error is not None:
@@ -57,7 +59,14 @@ def batch(args: argparse.Namespace) -> None:
                     reported.add(line)
                     bar.write(line, file=sys.stderr)
     if failed:
-        raise TumorSynthError(f"{failed} of {batch.count} cases failed, for the reasons above; the rest are written.")
-    print(f"Wrote {batch.count} cases to {args.out}.")
+        raise TumorSynthError(f"{failed} of {len(batch)} cases failed, for the reasons above; the rest are written.")
+    print(f"Wrote {len(batch)} cases to {args.out}.")
     if batch.key is not None:
         print(f"The hosts' names are in {batch.key.path.name}, beside it; keep that to yourself.")
+
+
+def score(args: argparse.Namespace) -> None:
+    from ..score import score
+
+    scores = score(args.cases, args.predictions, args.out, label_scheme=args.label_scheme)
+    print(f"{scores.headline()} Wrote {args.out / 'report.html'}.")

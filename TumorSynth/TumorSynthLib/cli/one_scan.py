@@ -1,9 +1,9 @@
 """The commands that put a tumor into one scan. Heavy imports wait until the arguments have been checked."""
 
 import argparse
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..domain.cohort import Cohort, cohort_options
 from ..domain.contrasts import CONTRASTS
 from ..domain.errors import TumorSynthError
 from ..domain.labels import OUTLINE
@@ -16,6 +16,8 @@ from ..models.catalog import DEFAULT_MODEL, shipped_model_with
 
 if TYPE_CHECKING:
     from .. import Scan, Synthesizer
+
+_OF_RANDOM_TUMORS = ("region", "volume", "foci")
 
 
 def demo(args: argparse.Namespace) -> None:
@@ -32,29 +34,29 @@ def demo(args: argparse.Namespace) -> None:
 
 def add(args: argparse.Namespace) -> None:
     tumors = _circles(args)
-    if tumors and (args.labels or args.repeat):
-        raise TumorSynthError("--center and --radii cannot be combined with --labels or --repeat.")
+    if (args.labels or args.repeat) and (option := _first_given(args, "center", "radii", *_OF_RANDOM_TUMORS)):
+        raise TumorSynthError(f"--{option} cannot be combined with --labels or --repeat.")
     if args.labels and args.one_slice:
         raise TumorSynthError("--one-slice cannot be combined with --labels; give a label map of one slice.")
     earlier = args.repeat and _repeated(args)
-    if earlier:
-        tumors = list(earlier.tumors or ())
     inputs = [path for name in (*CONTRASTS, "brain_mask", "host_labels", "labels") if (path := getattr(args, name))]
     contrasts = [name for name in CONTRASTS if args.fill_missing or getattr(args, name)]
-    check_output(args.out, output_names(contrasts, args.save_displacement), overwrite=args.overwrite, inputs=inputs)
+    names = output_names(contrasts, args.save_displacement, args.truth, moved=args.space != "native")
+    check_output(args.out, names, overwrite=args.overwrite, inputs=inputs)
     synthesizer, scan = _open(args, earlier)
     if args.labels:
         scheme = earlier.label_map.scheme if earlier and earlier.label_map else None
         style = {"seed": args.seed, "prominence": _prominence(args), "label_scheme": scheme or args.label_scheme}
         result = synthesizer.paint(scan, args.labels, mass_effect=args.mass_effect, kind=args.kind, **style)
     else:
-        tumors = tumors or _random(args, synthesizer, scan)
+        tumors = list(earlier.tumors or ()) if earlier else _placed(tumors, args, synthesizer, scan)
         result = synthesizer.add(scan, tumors, mass_effect=args.mass_effect, one_slice=args.one_slice)
     result.save(
         args.out,
         overwrite=args.overwrite,
         label_scheme=args.out_label_scheme,
         displacement=args.save_displacement,
+        truth=args.truth,
     )
     print(f"Wrote {args.out}: {result.record.volumes_ml.whole:.1f} mL of tumor.")
 
@@ -64,6 +66,8 @@ def _repeated(args: argparse.Namespace) -> TumorRecord:
     record = read_record(args.repeat, TumorRecord)
     if record.growth:
         raise TumorSynthError(f"{args.repeat} is a step of a growth series; repeat it with `tumorsynth grow`.")
+    if record.model is None:
+        raise TumorSynthError(f"{args.repeat} is of a real patient, who got no tumor.")
     if record.augmented:
         raise TumorSynthError(f"{args.repeat} is of an augmented case; repeat it with the training package's augment.")
     if bool(record.tumors) == bool(args.labels):
@@ -78,6 +82,7 @@ def _repeated(args: argparse.Namespace) -> TumorRecord:
         )
     args.mass_effect, args.one_slice = record.mass_effect, bool(record.one_slice)
     args.fill_missing, args.out_label_scheme = bool(record.estimated_contrasts), record.label_scheme
+    args.space = "native" if record.to_host is None else "brats"
     if args.model == DEFAULT_MODEL:
         args.model = shipped_model_with(record.model.sha256) or DEFAULT_MODEL
     return record
@@ -85,13 +90,17 @@ def _repeated(args: argparse.Namespace) -> TumorRecord:
 
 def grow(args: argparse.Namespace) -> None:
     tumors = _circles(args)
+    if (args.foci or 1) > 1:
+        raise TumorSynthError("A growth series has one focus.")
     check_unused(args.out)
     synthesizer, scan = _open(args)
-    tumor = (tumors or _random(args, synthesizer, scan))[0]
+    tumor = _placed(tumors, args, synthesizer, scan)[0]
     with atomic(args.out.resolve()) as staged:
         for step, result in enumerate(synthesizer.grow(scan, tumor, steps=args.steps, mass_effect=args.mass_effect)):
             folder = staged / f"step-{step + 1:02d}"
-            result.save(folder, label_scheme=args.out_label_scheme, displacement=args.save_displacement)
+            result.save(
+                folder, label_scheme=args.out_label_scheme, displacement=args.save_displacement, truth=args.truth
+            )
     print(f"Wrote {args.steps} steps to {args.out}.")
 
 
@@ -99,27 +108,34 @@ def _circles(args: argparse.Namespace) -> list[Tumor]:
     """The tumor that the options describe, if any. Whatever can be checked without the scan is checked here."""
     if not any(getattr(args, contrast) for contrast in CONTRASTS):
         raise TumorSynthError("Give at least one of --flair, --t1, --t1c and --t2.")
-    if (args.center is None) != (args.radii is None):
-        raise TumorSynthError("Give --center and --radii together, or neither for a random tumor.")
+    if args.center and not args.radii:
+        raise TumorSynthError("--center needs --radii; without either, the tumor is random.")
+    if args.center and (option := _first_given(args, *_OF_RANDOM_TUMORS)):
+        raise TumorSynthError(f"--{option} is for a random tumor, so leave it or --center out.")
     checked_factor("mass effect", args.mass_effect, MAX_MASS_EFFECT)
     prominence = _prominence(args)
+    Cohort(**cohort_options(args))
     return [Tumor(args.center, args.radii, args.seed, prominence, args.kind)] if args.center else []
+
+
+def _first_given(args: argparse.Namespace, *options: str) -> str | None:
+    return next((option for option in options if getattr(args, option)), None)
 
 
 def _prominence(args: argparse.Namespace) -> float:
     return checked_factor("prominence", 1.0 if args.prominence is None else args.prominence, MAX_PROMINENCE)
 
 
-def _random(args: argparse.Namespace, synthesizer: "Synthesizer", scan: "Scan") -> list[Tumor]:
-    tumors = synthesizer.random_tumors(scan, args.seed, kind=args.kind)
-    return tumors if args.prominence is None else [replace(tumor, prominence=args.prominence) for tumor in tumors]
+def _placed(tumors: list[Tumor], args: argparse.Namespace, synthesizer: "Synthesizer", scan: "Scan") -> list[Tumor]:
+    """The user's circles in the scan's space, or else random ones."""
+    return [*map(scan.from_host, tumors)] or synthesizer.random_tumors(scan, args.seed, **cohort_options(args))
 
 
 def _open(args: argparse.Namespace, earlier: TumorRecord | None = None) -> tuple["Synthesizer", "Scan"]:
     from .. import Scan, Synthesizer
 
     synthesizer = Synthesizer(args.model, args.device)
-    if earlier and earlier.model.sha256 != synthesizer.model.checksum:
+    if earlier and earlier.model and earlier.model.sha256 != synthesizer.model.checksum:
         raise TumorSynthError(
             f"{args.repeat} was made with another model ({earlier.model.name!r}, in TumorSynth "
             f"{earlier.tumorsynth_version}); give that model's file with --model."
@@ -129,5 +145,6 @@ def _open(args: argparse.Namespace, earlier: TumorRecord | None = None) -> tuple
     named = None if args.label_scheme == OUTLINE and getattr(args, "labels", None) else args.label_scheme
     scheme = (earlier and earlier.host_label_scheme) or named
     scan = Scan.load(**files, labels=args.host_labels, label_scheme=scheme, device=synthesizer.device)
+    scan = synthesizer.in_space(scan, args.space)
     seed = (earlier.estimate_seed or 0) if earlier else args.seed
     return synthesizer, synthesizer.fill_missing(scan, seed) if args.fill_missing else scan

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..domain.errors import TumorSynthError
 from .finding.images import images_under
-from .finding.nnunet import nnunet_scans
+from .finding.nnunet import is_nnunet, nnunet_scans
 from .finding.sorter import Sorter
 from .scan_files import ScanFiles
 
@@ -52,7 +52,7 @@ def survey(root: str | os.PathLike[str], tumor_labels: Sequence[str] = (), exclu
     images = list(images_under(root, left_out))
     left_out |= {image.path: "excluded" for image in images if _matches(image.path.relative_to(root), exclude)}
     images = [image for image in images if image.path not in left_out]
-    if (root / "imagesTr").is_dir():
+    if is_nnunet(root):
         scans, otherwise = nnunet_scans(root, images), "no contrast or labels of a training case"
     else:
         named = {image.path for image in images if _matches(image.path.relative_to(root), tumor_labels)}

@@ -4,10 +4,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from dataclasses import dataclass
 
 from ..domain.errors import TumorSynthError
 from ..scans.scan import Scan
+from ..synthesis.result import Result
 from ..synthesis.synthesizer import Synthesizer
+from .batch_record import BatchSettings
 from .scan_files import ScanFiles
 
 
@@ -26,24 +29,6 @@ class ScanCache:
         with self._lock:
             self._scans.clear()
 
-    def host(
-        self,
-        key: Hashable,
-        host: ScanFiles | Scan,
-        synthesizer: Synthesizer,
-        label_scheme: str | None,
-        estimate_seed: int | None,
-    ) -> Scan:
-        """A host, ready for one case. With a seed it has all contrasts; the network runs for its first case only."""
-
-        def filled(scan: Scan) -> Scan:
-            return scan if estimate_seed is None else synthesizer.fill_missing(scan, estimate_seed)
-
-        def prepare() -> Scan:
-            return filled(host if isinstance(host, Scan) else host.load(label_scheme, synthesizer.device))
-
-        return filled(self.get(key, prepare))
-
     def get(self, key: Hashable, prepare: Callable[[], Scan]) -> Scan:
         mine: Future[Scan] = Future()
         with self._lock:
@@ -61,3 +46,47 @@ class ScanCache:
                     self._scans.pop(key, None)
                 mine.set_exception(error)
         return entry.result()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseForm:
+    """What all cases of one set share, from reading a scan to the channels of its result.
+
+    label_scheme: of the labels that are read. channels: if not each scan's own contrasts.
+    stripped: whether no case shows a skull. If None, only those lose it whose contrasts disagree about it.
+    """
+
+    synthesizer: Synthesizer
+    label_scheme: str | None
+    space: str
+    channels: tuple[str, ...]
+    stripped: bool | None
+
+    @classmethod
+    def of(cls, synthesizer: Synthesizer, settings: BatchSettings, real_channels: tuple[str, ...]) -> "CaseForm":
+        """Estimated contrasts have no skull, and nor do most labeled patients, so then no case keeps one."""
+        return cls(
+            synthesizer=synthesizer,
+            label_scheme=settings.label_scheme,
+            space=settings.space,
+            channels=real_channels,
+            stripped=True if settings.fill_missing or real_channels else None,
+        )
+
+    def scan(self, files: ScanFiles | Scan) -> Scan:
+        scan = files if isinstance(files, Scan) else files.load(self.label_scheme, self.synthesizer.device)
+        return self.synthesizer.in_space(scan, self.space)
+
+    def host(self, scans: ScanCache, key: Hashable, files: ScanFiles | Scan, estimate_seed: int | None) -> Scan:
+        """Ready for one case. With a seed it has all contrasts; the network runs for its first case only."""
+
+        def filled(scan: Scan) -> Scan:
+            return scan if estimate_seed is None else self.synthesizer.fill_missing(scan, estimate_seed)
+
+        return filled(scans.get(key, lambda: filled(self.scan(files))))
+
+    def shaped(self, result: Result) -> Result:
+        scan = result.scan
+        # A scan that was moved has lost its skull already.
+        stripped = scan.to_host is None and (scan.is_partly_stripped() if self.stripped is None else self.stripped)
+        return result.on_one_grid(stripped=stripped, contrasts=self.channels)

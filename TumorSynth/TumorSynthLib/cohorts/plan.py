@@ -2,28 +2,41 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path, PurePosixPath
 
 from ..domain.errors import TumorSynthError
-from .batch_record import BatchRecord, CaseRecord, HostRecord
+from .batch_record import BatchRecord, CaseId, CaseRecord, HostRecord
 from .key import Alias
 from .scan_files import ScanFiles
 from .tumor_table import ListedCase, folded
 
 
 class Plan:
-    """hosts: in the order of their turns. aliases: what the set calls each, by its name. table: that of `listed`."""
+    """
+    hosts: in the order of their turns. aliases: what the set calls each, by its name. table: that of `listed`.
+    real: each real patient's scan, and its alias.
+    """
 
     def __init__(
-        self, hosts: list[ScanFiles], aliases: dict[str, Alias], table: Path | None, listed: list[ListedCase]
+        self,
+        hosts: list[ScanFiles],
+        aliases: dict[str, Alias],
+        table: Path | None,
+        listed: list[ListedCase],
+        real: list[tuple[ScanFiles, Alias]],
     ) -> None:
         self.hosts, self.aliases, self.table, self.listed = hosts, aliases, table, listed
+        self._real, self.real_scans = real, tuple(HostRecord(alias.patient, scan.checksum()) for scan, alias in real)
         self._named = _named_hosts(hosts, table, listed)
         self._scans: dict[str, HostRecord] = {}
 
     def host(self, index: int) -> ScanFiles:
         named = self.listed[index].host if self.listed else ""
         return self._named[named] if named else self.hosts[index % len(self.hosts)]
+
+    def source(self, case: CaseId) -> tuple[ScanFiles, Alias]:
+        return self._real[case.number] if case.real else (host := self.host(case.number), self.aliases[host.name])
 
     def cases(self) -> list[CaseRecord]:
         return [
@@ -40,7 +53,7 @@ class Plan:
                 self._scans[alias.host] = HostRecord(alias.patient, host.checksum())
         return dict(self._scans)
 
-    def difference(self, record: BatchRecord, earlier: BatchRecord, finished: Iterable[int]) -> str | None:
+    def difference(self, record: BatchRecord, earlier: BatchRecord, finished: Iterable[CaseId]) -> str | None:
         """What would have made one of the `finished` cases otherwise, if anything."""
         if earlier.scans is not None and earlier.label_scheme != record.label_scheme:
             return "settings (label_scheme)"
@@ -48,7 +61,13 @@ class Plan:
             return "settings (hosts)"
         if bool(earlier.tumors) != bool(record.tumors):
             return "settings (tumors)"
-        for index in finished:
+        if len(earlier.real) != len(record.real):
+            return "settings (real)"
+        for real, index in map(astuple, finished):
+            if real:
+                if earlier.real[index] != record.real[index]:
+                    return f"scans than those of {self._real[index][0].name}"
+                continue
             if record.tumors and index >= len(record.tumors):
                 return "tumors: the table is shorter than the set"
             if record.tumors and not _same_case(earlier.tumors[index : index + 1], record.tumors[index]):

@@ -58,6 +58,13 @@ class ScanFiles:
         except OSError:
             return ""
 
+    def image_checksums(self) -> list[str]:
+        """One for each contrast's file."""
+        images = ScanFiles(
+            self.name, self.patient, {name: self.paths[name] for name in self.contrasts if self.paths[name]}
+        )
+        return [each.partition(":")[2] for each in images.checksum().split()]
+
     def check(self, label_scheme: str | None = None) -> None:
         """Refuses files that could be read in more than one way."""
         for role, paths in self.paths.items():

@@ -38,6 +38,32 @@ class Clouds:
         along = stream(self.seed, purpose).standard_normal(3)
         return torch.tensordot(to_tensor(along / np.linalg.norm(along)).to(points.device), points, 1)
 
+    def balls(self, purpose: str, points: torch.Tensor, count: int, spread: float) -> torch.Tensor:
+        """(count, ...): how deep the points lie in each of some unequal balls, which about fill the unit ball.
+
+        spread: the SD of their centers along each axis.
+        """
+        rng = stream(self.seed, purpose)
+        centers = spread * rng.standard_normal((count, 3)).clip(-1.5, 1.5)
+        radii = 1 - 0.45 * np.linalg.norm(centers, axis=1) + 0.3 * spread * rng.standard_normal(count)
+        places, sizes = (to_tensor(each).to(points.device) for each in (centers - centers.mean(0), radii))
+        flat = points.flatten(1)
+        square = torch.addmm(flat.square().sum(0) + places.square().sum(1, keepdim=True), places, flat, alpha=-2)
+        return (sizes[:, None] - square.clamp_min_(0).sqrt_()).view(count, *points.shape[1:])
+
+
+def sheet(across_mm: torch.Tensor, half_width_mm: float) -> torch.Tensor:
+    """1 where something changes its sign, and 0 well to either side."""
+    return torch.exp(-(across_mm / half_width_mm).square().clamp_max(30))
+
+
+def lead(depths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Of `Clouds.balls`: the greatest depth, and by how much it exceeds the next. That is 0 where two balls meet."""
+    first, second = depths[0], torch.full_like(depths[0], -torch.inf)
+    for depth in depths[1:]:
+        first, second = first.maximum(depth), second.maximum(first.minimum(depth))
+    return first, first - second
+
 
 @cache
 def _table() -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from .errors import TumorSynthError
@@ -11,6 +11,7 @@ MIN_RADIUS_MM = 2.0
 MAX_RADIUS_MM = 50.0
 MAX_PROMINENCE = 3.0
 MAX_MASS_EFFECT = 2.0
+MAX_TUMORS = 32
 
 # What each kind of tumor needs of its radii. The core outside the necrosis always enhances.
 KINDS = {
@@ -77,11 +78,15 @@ def check_kind(kind: str | None, radii_mm: tuple[float, ...]) -> None:
 
 
 def checked_kinds(kinds: str | Iterable[str] | None) -> tuple[str, ...]:
-    """One kind or several, in the order of KINDS."""
-    given = [kinds] if isinstance(kinds, str) else list(kinds or ())
-    if unknown := [kind for kind in given if kind not in KINDS]:
-        raise TumorSynthError(f"The kind of tumor must be one of {', '.join(KINDS)}; got {unknown[0]!r}.")
-    return tuple(kind for kind in KINDS if kind in given)
+    return checked_choices("kind of tumor", kinds, KINDS)
+
+
+def checked_choices(what: str, chosen: str | Iterable[str] | None, known: Collection[str]) -> tuple[str, ...]:
+    """One or several, in the order of `known`."""
+    given = [chosen] if isinstance(chosen, str) else list(chosen or ())
+    if unknown := [name for name in given if name not in known]:
+        raise TumorSynthError(f"The {what} must be one of {', '.join(known)}; got {unknown[0]!r}.")
+    return tuple(name for name in known if name in given)
 
 
 def ball_volume_mm3(radius_mm: float) -> float:

@@ -157,6 +157,14 @@ def fingerprint(volumes: Iterable[Volume]) -> str:
     return hashlib.sha256(repr(sums).encode()).hexdigest()[:12]
 
 
+def nearest(labels: Volume, grid: Grid) -> np.ndarray:
+    """A label map's values at the voxels of `grid`, and 0 beyond it."""
+    from scipy import ndimage
+
+    mapping = grid.mapping_to(labels.grid)
+    return ndimage.affine_transform(labels.array, mapping, output_shape=grid.shape, order=0, mode="grid-constant")
+
+
 def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     """The smallest box that holds every nonzero voxel. The mask must have one."""
     rows = np.asarray(mask.any(axis=2))

@@ -122,3 +122,11 @@ def _check_even(stated: np.ndarray, stacked: np.ndarray, spacing: float) -> None
 def _reason(error: RuntimeError) -> str:
     """ITK's messages begin with its own source files; the cause comes last."""
     return str(error).strip().splitlines()[-1].rpartition("ERROR: ")[2]
+
+
+def write_transform(to_host_ras: np.ndarray, path: Path) -> None:
+    """As ITK has it: in LPS, and from the points of the host to those of the result that is resampled onto them."""
+    import SimpleITK as sitk
+
+    matrix = _LPS_TO_RAS @ np.linalg.inv(to_host_ras) @ _LPS_TO_RAS
+    sitk.WriteTransform(sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist()), str(path))

@@ -14,6 +14,9 @@ from ..domain.volume import SecondFrame, Volume, check_size
 NIBABEL_SUFFIXES = (".nii.gz", ".nii", ".mgz", ".mgh", ".hdr", ".img")
 SYNTHETIC_NOTE = "Synthetic tumor by TumorSynth. Research use only."
 ESTIMATED_NOTE = "Synthetic tumor, estimated contrast, by TumorSynth. Research use only."
+REAL_NOTE = "Real patient in a TumorSynth set. Research use only."
+TRUTH_NOTE = "Truth of a synthetic case by TumorSynth. Research use only."
+ESTIMATED_TRUTH_NOTE = "Tumor-free twin, estimated contrast, by TumorSynth. Research use only."
 
 _SPACE_UNIT_BITS = 7
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # Meters and microns.
@@ -61,12 +64,13 @@ def write_volume(volume: Volume, path: Path, note: str = SYNTHETIC_NOTE, frame: 
     path.write_bytes(igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
 
 
-def labels_note(scheme: str) -> str:
-    return f"{SYNTHETIC_NOTE} Labels: {scheme}"
+def labels_note(scheme: str, note: str = SYNTHETIC_NOTE) -> str:
+    return f"{note} Labels: {scheme}"
 
 
 def noted_scheme(path: Path) -> str | None:
     """The scheme of a label map that TumorSynth wrote."""
     image: Any = nibabel.load(path) if path.name.lower().endswith(NIBABEL_SUFFIXES) else None
     note = image.header["descrip"].item() if isinstance(image, nibabel.Nifti1Pair) else b""
-    return next((scheme for scheme in SCHEMES if note == labels_note(scheme).encode()), None)
+    notes = {labels_note(scheme, start).encode(): scheme for scheme in SCHEMES for start in (SYNTHETIC_NOTE, REAL_NOTE)}
+    return notes.get(note)

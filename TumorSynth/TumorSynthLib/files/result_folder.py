@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..domain.contrasts import CONTRASTS
@@ -17,12 +17,22 @@ FILE_NAMES = {
     "labels": "seg.nii.gz",
     "preview": "preview.png",
     "displacement": "displacement.nii.gz",
+    "to_host": "to-host.tfm",
 }
+TRUTH_FOLDER = "truth"
+_TRUTHS = ("brain_mask", "added", "painted", "displacement")
 _SAVING_SECONDS = 30
 
 
-def output_names(contrasts: Collection[str], displacement: bool) -> list[str]:
-    return [FILE_NAMES[role] for role in (*contrasts, "labels", "preview", *["displacement"] * displacement)]
+def output_names(contrasts: Collection[str], displacement: bool, truth: bool = False, moved: bool = False) -> list[str]:
+    roles = (*contrasts, "labels", "preview", *["displacement"] * displacement, *["to_host"] * moved)
+    truths = [f"{TRUTH_FOLDER}/{truth_name(role)}" for role in (*contrasts, *_TRUTHS)]
+    return [FILE_NAMES[role] for role in roles] + truths * truth
+
+
+def truth_name(role: str) -> str:
+    """Of a file in TRUTH_FOLDER."""
+    return f"{role}.nii.gz"
 
 
 def check_output(folder: Path, names: Collection[str], *, overwrite: bool, inputs: Collection[Path] = ()) -> list[Path]:
@@ -56,8 +66,11 @@ def staged_output(
         # An earlier result's extra contrasts go too: they would not match the new labels.
         for path in earlier:
             path.unlink()
-        for path in staged.iterdir():
-            path.replace(folder / path.name)
+        for name in (*names, RECORD_NAME):
+            (folder / name).parent.mkdir(exist_ok=True)
+            (staged / name).replace(folder / name)
+        with suppress(OSError):  # Unless it is empty.
+            (folder / TRUTH_FOLDER).rmdir()
 
 
 def _earlier_files(folder: Path) -> list[Path]:
@@ -65,11 +78,12 @@ def _earlier_files(folder: Path) -> list[Path]:
         record = read_record(folder / RECORD_NAME, TumorRecord)
     except TumorSynthError:
         return []
-    present = [path for name in FILE_NAMES.values() if (path := folder / name).is_file()]
+    present = {name: path for name in output_names(CONTRASTS, True, True, True) if (path := folder / name).is_file()}
     if record.files is not None:
-        kept = [path for path in present if record.files.get(path.name) == content_checksum([path])]
+        kept = [path for name, path in present.items() if record.files.get(name) == content_checksum([path])]
     else:  # A record of format 1 has no checksums. Its files were all written within moments of it.
         listed = output_names([name for name in CONTRASTS if name in record.contrasts], displacement=True)
         saved = (folder / RECORD_NAME).stat().st_mtime
-        kept = [path for path in present if path.name in listed and abs(path.stat().st_mtime - saved) < _SAVING_SECONDS]
+        recent = [name for name, path in present.items() if abs(path.stat().st_mtime - saved) < _SAVING_SECONDS]
+        kept = [present[name] for name in recent if name in listed]
     return [*kept, folder / RECORD_NAME]

@@ -40,10 +40,27 @@ class RegionVolumes:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Lesion:
+    """One focus that was added, as it came out.
+
+    region: the one that its center lies in.
+    contrast: by how much its median exceeds that of the brain around it, where from CSF to the brain's median is 1.
+        On T1c it is the median of the enhancing part, if there is one.
+    """
+
+    center: tuple[float, ...]
+    kind: str | None
+    region: str
+    prominence: float
+    volumes_ml: RegionVolumes
+    contrast: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How a result was made: from `tumors`, from a `label_map`, or `augmented` by a method that redraws a scan."""
 
-    model: ModelIdentity
+    model: ModelIdentity | None = None
     tumors: tuple[Tumor, ...] | None = None
     label_map: LabelMapStyle | None = None
     augmented: str | None = None
@@ -60,6 +77,7 @@ class TumorRecord(Recipe, Versioned):
 
     estimate_seed: what `fill_missing` was given, if the model draws its estimates.
     host_label_scheme: present if the host had a tumor of its own.
+    to_host: the affine from the result's RAS to that of the host's files, if it lies in another space.
     files: of a single result, the checksum of each file beside the record.
     """
 
@@ -70,6 +88,8 @@ class TumorRecord(Recipe, Versioned):
     estimated_contrasts: tuple[str, ...]
     estimate_seed: int | None = None
     volumes_ml: RegionVolumes
+    lesions: tuple[Lesion, ...] | None = None
+    to_host: list[list[float]] | None = None
     label_scheme: str = DEFAULT_SCHEME
     host_label_scheme: str | None = None
     files: dict[str, str] | None = None

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from ..compute.resampling import indices_in
-from ..compute.tensors import to_tensor
+from ..compute.tensors import Network, to_tensor
 from ..domain.errors import TumorSynthError
 from ..domain.tumor import Tumor
 from ..domain.volume import RAS, Grid, Volume
@@ -26,6 +28,20 @@ class Focus:
     seed: int
     prominence: float
     kind: str | None
+    center: tuple[float, ...] | None = None
+
+    def center_ras(self) -> np.ndarray:
+        """Of its circles or, if it was drawn, of its labels."""
+        return np.array(self.center or self.labels.grid.to_ras(ndimage.center_of_mass(self.labels.array > 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """What is added to a host's four normalized contrasts, on a box of the anatomy's lattice, and where that is."""
+
+    grid: Grid
+    images: torch.Tensor
+    where: torch.Tensor
 
 
 def ball_on(grid: Grid, center_ras: tuple[float, ...], radius_mm: float) -> torch.Tensor:
@@ -49,8 +65,8 @@ class Method(ABC):
         """A quick approximation of `labels`."""
 
     @abstractmethod
-    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
-        """The foci of one random case. Only a method that `has_kinds` is given one."""
+    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
+        """The foci of one random case."""
 
     @abstractmethod
     def box(self, scan: Scan, labels: Grid) -> Grid:
@@ -64,6 +80,10 @@ class Method(ABC):
 
         regions: there, the shares of whole tumor, core and necrosis, of all foci.
         """
+
+    def swelling(self, scan: Scan, foci: list[Focus], mass_effect: float) -> Change | None:
+        """What the mass effect does to the host, before that is displaced."""
+        return None
 
     def kind_of(self, radii_mm: tuple[float, ...], seed: int, kind: str | None) -> str | None:
         """The kind that a tumor gets, if the method `has_kinds`. `kind` is the one that was asked for."""
@@ -85,3 +105,16 @@ class Method(ABC):
 
     def on_one_slice(self) -> "Method":
         raise TumorSynthError(f"The model {self.model.name} works in 3D; only the paper method paints one slice.")
+
+
+class ShapeAndPaint(Method):
+    """A method with a network for each."""
+
+    @cached_property
+    def _shape(self) -> Network:
+        # Ranking magnifies rounding, and CUDA rounds float32 convolutions to ten bits. The network is tiny.
+        return self.model.network("shape", self.device, torch.float32 if self.device.type == "cpu" else torch.float64)
+
+    @cached_property
+    def _paint(self) -> Network:
+        return self.model.network("paint", self.device, self.dtype)

@@ -55,39 +55,48 @@ def random_tumors(
     prominence = round(stream(seed, "prominence").uniform(*table.prominence), 2)
     rng = stream(seed, "sampler")
     frame = BrainFrame.of(anatomy.brain, anatomy.grid, anatomy.midline)
-    place = np.array(table.places[rng.integers(len(table.places))]) * [rng.choice([-1, 1]), 1, 1]
-    wanted = frame.to_ras(place + _PLACE_JITTER * rng.standard_normal(3))
+    wanted = some_place(frame, table, rng)
     tumors: list[Tumor] = []
     for radii in table.foci[rng.integers(len(table.foci))]:
-        outer = float(np.clip(radii[0] * np.exp(0.07 * rng.standard_normal()), *_RADII_MM))
-        # Jittering the exponents keeps the regions nested, and keeps an absent region absent.
-        core = (radii[1] / radii[0]) ** np.exp(0.2 * rng.standard_normal())
-        necrosis = (radii[2] / max(radii[1], 1e-6)) ** np.exp(0.2 * rng.standard_normal())
+        radii_mm = jittered(radii, rng)
+        outer = float(radii_mm[0])
         if tumors:
             direction = rng.standard_normal(3)
             wanted = tumors[0].center + direction / np.linalg.norm(direction) * 1.5 * (tumors[0].radii[0] + outer)
-        center = _nearest_with_room(anatomy, open_share(wanted), wanted, outer, tumors, table.room)
-        if center is not None:
-            radii_mm = np.round(outer * np.array([1, core, core * necrosis]), 1)
-            tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm), int(rng.integers(2**31)), prominence))
+        points = apart_from(tumors, centers_with_room(anatomy, open_share(wanted), radii_mm, table), outer)
+        if len(points):
+            center = points[np.linalg.norm(points - wanted, axis=1).argmin()]
+            tumors.append(Tumor(tuple(center.round(1)), tuple(radii_mm.round(1)), int(rng.integers(2**31)), prominence))
         elif not tumors:
             raise TumorSynthError("The brain has no room for a random tumor; check its mask and its labels.")
     return tumors
 
 
-def _nearest_with_room(
-    anatomy: Anatomy,
-    solid: torch.Tensor,
-    wanted_ras: np.ndarray,
-    radius_mm: float,
-    others: list[Tumor],
-    least_room: float,
-) -> np.ndarray | None:
+def some_place(frame: BrainFrame, table: SamplerTable, rng: np.random.Generator) -> np.ndarray:
+    """In RAS, near where a patient's tumor lay, on either side."""
+    place = np.array(table.places[rng.integers(len(table.places))]) * [rng.choice([-1, 1]), 1, 1]
+    return frame.to_ras(place + _PLACE_JITTER * rng.standard_normal(3))
+
+
+def jittered(radii_mm: list[float], rng: np.random.Generator) -> np.ndarray:
+    outer = float(np.clip(radii_mm[0] * np.exp(0.07 * rng.standard_normal()), *_RADII_MM))
+    # Jittering the exponents keeps the regions nested, and keeps an absent region absent.
+    core = (radii_mm[1] / radii_mm[0]) ** np.exp(0.2 * rng.standard_normal())
+    necrosis = (radii_mm[2] / max(radii_mm[1], 1e-6)) ** np.exp(0.2 * rng.standard_normal())
+    return outer * np.array([1, core, core * necrosis])
+
+
+def centers_with_room(anatomy: Anatomy, solid: torch.Tensor, radii_mm: np.ndarray, table: SamplerTable) -> np.ndarray:
+    """(count, 3) in RAS. solid: how much of each cell of the `Medium` is open."""
     coarse = anatomy.medium.grid
     if anatomy.coverage:
         solid = solid * resample(anatomy.covered.float(), anatomy.grid, coarse)
-    room = blur(solid, 0.5 * radius_mm / 4) * (solid > 0.95)
-    points = coarse.to_ras(np.argwhere(to_array((room > least_room * room.max()) & (room > 0.3))))
+    room, for_core = (blur(solid, 0.5 * radius / 4) * (solid > 0.95) for radius in radii_mm[:2])
+    fits = (room > table.room * room.max()) & (room > 0.3) & (for_core >= table.core_room * for_core.max())
+    return coarse.to_ras(np.argwhere(to_array(fits)))
+
+
+def apart_from(others: list[Tumor], points_ras: np.ndarray, radius_mm: float) -> np.ndarray:
     for other in others:
-        points = points[np.linalg.norm(points - other.center, axis=1) > 1.3 * (other.radii[0] + radius_mm)]
-    return points[np.linalg.norm(points - wanted_ras, axis=1).argmin()] if len(points) else None
+        points_ras = points_ras[np.linalg.norm(points_ras - other.center, axis=1) > 1.3 * (other.radii[0] + radius_mm)]
+    return points_ras

@@ -78,6 +78,7 @@ class SamplerTable:
     places: where the main focus of each lay, in `BrainFrame` coordinates.
     room: the open ground around a center, as a share of the most that the hemisphere offers, at least.
         With less, the skull flattens a large tumor, and its seeds come out alike.
+    core_room: the same for the core, which could else not keep to its circle.
     prominence: a range. Levels are never drawn very faint, but a segmenter must meet faint tumors.
     """
 
@@ -85,6 +86,7 @@ class SamplerTable:
     places: list[list[float]]
     room: float
     prominence: tuple[float, float]
+    core_room: float = 0.0
 
 
 @dataclass(frozen=True)

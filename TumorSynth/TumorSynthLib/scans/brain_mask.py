@@ -53,6 +53,10 @@ def check_mask_fits(mask: Volume, volumes: Mapping[str, Volume], finest: str, de
         )
 
 
+def is_head(volume: Volume) -> bool:
+    return _if_stripped(_coarse(volume.canonical())) is None
+
+
 def background_of(volume: Volume) -> float:
     return float(np.median(np.nan_to_num(volume.array[np.ix_(*[(0, -1)] * 3)])))
 

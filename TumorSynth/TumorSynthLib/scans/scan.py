@@ -3,22 +3,22 @@
 import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy import ndimage
 
 from ..compute.devices import choose_device
 from ..compute.resampling import resample, resample_volume
 from ..compute.tensors import CPU, to_array
 from ..domain.contrasts import CONTRAST_TITLES, CONTRASTS
 from ..domain.errors import TumorSynthError
-from ..domain.labels import OUTLINE, decode_labels
-from ..domain.volume import Grid, Volume, check_size, fingerprint
+from ..domain.labels import OUTLINE, LabelMap, decode_labels
+from ..domain.tumor import Tumor
+from ..domain.volume import Grid, Volume, check_size, fingerprint, nearest
 from .anatomy import Anatomy
-from .brain_mask import check_mask_fits, find_brain
+from .brain_mask import check_mask_fits, find_brain, is_head
 from .checks import check_aligned, check_brain_like
 from .contrast_checks import check_contrasts, check_not_ct
 
@@ -46,6 +46,8 @@ class Scan:
     brain_mask: positive in the brain. Without it the brain is found.
     labels: a tumor that the scan already has, in `label_scheme`. New tumors avoid it.
     device: where the brain is found, if the scan has a skull.
+
+    `to_host` is the affine from this scan's RAS to that of its files, once it was moved to another space.
     """
 
     def __init__(
@@ -67,6 +69,8 @@ class Scan:
         self.estimated: tuple[str, ...] = ()
         self.estimate_source: EstimateSource | None = None
         self.estimate_seed: int | None = None
+        self.to_host: np.ndarray | None = None
+        self._kept: dict[str, np.ndarray] = {}  # Shared with its copies that have other contrasts.
         self.source_paths = [each.path for each in (*volumes.values(), brain_mask, labels) if each and each.path]
         # The labels are written on the finest grid; T1 wins a tie.
         finest = min(self.volumes, key=lambda name: (round(volumes[name].grid.voxel_mm3, 3), name != "t1"))
@@ -131,8 +135,42 @@ class Scan:
         scan.volumes = {contrast: volume for contrast, volume in self.volumes.items() if contrast in contrasts}
         scan.estimated = tuple(contrast for contrast in self.estimated if contrast in contrasts)
         scan.estimate_source, scan.estimate_seed = None, self.estimate_seed if scan.estimated else None
+        scan.anatomy, scan._kept = scan._measure(), {}
+        return scan
+
+    def moved(
+        self, volumes: dict[str, Volume], brain_mask: Volume, labels: LabelMap | None, to_host: np.ndarray
+    ) -> "Scan":
+        """This scan in another space, in which these share a grid. It has passed its checks already."""
+        scan = copy.copy(self)
+        scan.volumes, scan.brain_mask, scan.labels, scan._kept = volumes, brain_mask, labels, {}
+        scan.reference, scan._tumor_mask = next(iter(volumes.values())), labels and _positive(labels)
+        scan.estimated, scan.estimate_source, scan.estimate_seed = (), None, None
+        scan.to_host = to_host if self.to_host is None else self.to_host @ to_host
         scan.anatomy = scan._measure()
         return scan
+
+    def from_host(self, tumor: Tumor) -> Tumor:
+        """A tumor whose center is given in the RAS of this scan's files, in this scan's."""
+        if self.to_host is None:
+            return tumor
+        return replace(tumor, center=tuple(np.linalg.solve(self.to_host, [*tumor.center, 1])[:3].round(2)))
+
+    def brain_on_reference(self) -> np.ndarray:
+        """A mask that is shaped like the reference's array. It takes in any tumor that the scan has."""
+        if "brain" not in self._kept:
+            mask = Volume(self.labels_on_reference().array > 0, self.reference.affine)
+            view = mask.canonical()
+            box = view.grid.box_covering(self.brain_mask.grid, margin=1)
+            view.array[box] |= to_array(resample_volume(self.brain_mask, view.grid.part(box))) > 0.5
+            self._kept["brain"] = mask.array
+        return self._kept["brain"]
+
+    def is_partly_stripped(self) -> bool:
+        """Whether some contrasts show the skull, and others do not."""
+        if len(self.volumes) > 1 and "heads" not in self._kept:
+            self._kept["heads"] = np.array([is_head(self.volumes[name]) for name in self.anatomy.measured])
+        return len({*self._kept.get("heads", ()), *[False] * len(self.estimated)}) > 1
 
     def fingerprint(self) -> str:
         """Tells this scan's voxels from another's."""
@@ -168,7 +206,7 @@ class Scan:
         labels = Volume(np.zeros_like(self.reference.array, np.uint8), self.reference.affine)
         if self.labels is not None:
             view, known = labels.canonical(), self.labels.canonical()
-            view.array[...] = known.array if known.grid.matches(view.grid) else _nearest(known, view.grid)
+            view.array[...] = known.array if known.grid.matches(view.grid) else nearest(known, view.grid)
         return labels
 
     def _measure(self) -> Anatomy:
@@ -179,8 +217,3 @@ class Scan:
 
 def _positive(volume: Volume) -> Volume:
     return Volume(volume.array > 0, volume.affine)
-
-
-def _nearest(labels: Volume, grid: Grid) -> np.ndarray:
-    mapping = grid.mapping_to(labels.grid)
-    return ndimage.affine_transform(labels.array, mapping, output_shape=grid.shape, order=0, mode="grid-constant")

@@ -13,6 +13,7 @@ from ..domain.contrasts import CONTRASTS
 from ..domain.volume import Grid, Volume
 from ..methods.fade import opacity
 from ..methods.mass_effect import Displacement
+from ..methods.method import Change
 from ..scans.scan import Scan
 
 
@@ -34,6 +35,14 @@ class Canvas:
     def __init__(self, scan: Scan, reach: Sequence[Grid], device: torch.device) -> None:
         self._scan, self._device = scan, device
         self._sheets = list(self._cut(reach))
+
+    def add(self, change: Change) -> None:
+        for sheet, box, native in self._parts(change.grid):
+            where = (resample(change.where.float(), change.grid, native) > 0) & sheet.changeable[box]
+            for contrast, image in zip(sheet.contrasts, sheet.images[:, *box], strict=True):
+                step = resample(change.images[CONTRASTS.index(contrast)], change.grid, native) * where
+                self._round(contrast, image.add_(step, alpha=self._scan.anatomy.scales[contrast].unit))
+            sheet.changed[box].logical_or_(where)
 
     def push(self, displacement: Displacement) -> None:
         for sheet in self._sheets:

@@ -19,10 +19,12 @@ _WINDOWS = {"flair": (-1.2, 2.0), "t1": (-1.3, 0.9), "t1c": (-1.3, 2.2), "t2": (
 _COLORS = np.array([(90, 200, 90), (255, 210, 60), (230, 70, 70)], np.uint8)
 
 
-def preview(volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy) -> Image.Image:
-    """A row per plane; a column per contrast, and one with the labels."""
+def preview(
+    volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy, through: Volume | None = None
+) -> Image.Image:
+    """A row per plane; a column per contrast, and one with the labels. through: the labels that the planes meet."""
     rows = []
-    center = tumor_center(labels)
+    center = tumor_center(through or labels)
     for axis in PLANES.values():
         grid = plane_grid(anatomy.grid, center, axis)
         tiles = [gray_tile(volume, grid, name, anatomy.scales[name]) for name, volume in volumes.items()]
@@ -32,10 +34,10 @@ def preview(volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy) -> 
 
 
 def thumbnail(volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy, title: str) -> Image.Image:
-    """The first contrast in the axial plane, without and with the labels."""
-    contrast, volume = next(iter(volumes.items()))
+    """The contrast that shows a tumor best, in the axial plane, without and with the labels."""
+    contrast = next(name for name in ("flair", "t2", "t1c", "t1") if name in volumes)
     grid = plane_grid(anatomy.grid, tumor_center(labels), PLANES["axial"])
-    tile = gray_tile(volume, grid, contrast, anatomy.scales[contrast])
+    tile = gray_tile(volumes[contrast], grid, contrast, anatomy.scales[contrast])
     return sheet([[tile, with_labels(tile, labels, grid)]], [title]).resize((360, 200))
 
 

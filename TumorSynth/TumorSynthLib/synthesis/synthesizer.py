@@ -3,10 +3,8 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial, reduce
-from pathlib import Path
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +12,21 @@ import torch
 
 from ..compute.devices import choose_device, fast_dtype, is_out_of_memory
 from ..compute.randomness import stream
-from ..compute.ranking import regrid_labels, trimmed
-from ..compute.resampling import resample, resample_volume
-from ..compute.tensors import CPU, fetched
+from ..compute.ranking import trimmed
+from ..compute.resampling import resample_volume
+from ..compute.tensors import CPU
+from ..domain.cohort import Cohort
 from ..domain.errors import TumorSynthError
-from ..domain.labels import decode_labels, labels_of, nested_regions
+from ..domain.labels import decode_labels, nested_regions
+from ..domain.regions import SPACES
 from ..domain.tumor import (
     MAX_MASS_EFFECT,
     MAX_PROMINENCE,
+    MAX_TUMORS,
     Tumor,
     ball_radius_mm,
     check_kind,
+    checked_choices,
     checked_factor,
     checked_kinds,
     checked_seed,
@@ -34,19 +36,21 @@ from ..files.tumor_record import GrowthStep, LabelMapStyle, Recipe
 from ..methods.mass_effect import Displacement, displace
 from ..methods.method import Focus, Method
 from ..methods.paper.method import Paper
+from ..methods.volumetric.cohort_tumors import cohort_tumors
 from ..methods.volumetric.method import Volumetric
 from ..methods.volumetric03.method import Volumetric03
 from ..models.catalog import DEFAULT_MODEL, shipped_models
 from ..models.model_file import Model, NotFiniteError
+from ..scans.regions.compartments import Compartments, compartments_of
+from ..scans.regions.space import in_brats_space
 from ..scans.scan import Scan
-from .compositing import Canvas
 from .drawn_labels import paintable
 from .growth import earlier_stages
 from .missing_contrasts import with_all_contrasts
-from .result import Result
+from .rendering import on_reference, render
+from .result import Making, Result
 
 _CLASSES: dict[str, type[Method]] = {"volumetric": Volumetric, "volumetric-0.3": Volumetric03, "paper": Paper}
-MAX_TUMORS = 32
 MAX_GROWTH_STEPS = 50
 
 
@@ -90,7 +94,7 @@ class Synthesizer:
             )
             displacement = _displacement_by(method, scan, made, strength)
             foci = [_shaped(method, scan, tumor, displacement) for tumor in made]
-            return _render(method, scan, foci, displacement, recipe)
+            return self._render(method, scan, foci, Making(recipe, displacement))
 
         return self._run(work, one_slice)
 
@@ -113,6 +117,8 @@ class Synthesizer:
             from ..files.label_maps import read_label_map
 
             given = read_label_map(labels, label_scheme)
+        if scan.to_host is not None and not given.canonical().grid.matches(scan.reference.canonical().grid):
+            given = replace(given, affine=np.linalg.solve(scan.to_host, given.affine))  # It lies on the host's files.
         drawn, strength = paintable(scan, given, seed), self._strength(mass_effect)
         radii = tuple(ball_radius_mm(each.sum() * drawn.grid.voxel_mm3) for each in nested_regions(drawn.array))
         self.checked_kinds(kind)
@@ -126,7 +132,8 @@ class Synthesizer:
             source = resample_volume(Volume(drawn.array > 0, drawn.affine), medium.grid)
             style = LabelMapStyle(seed, prominence, given.read_as, focus.kind)
             recipe = Recipe(model=self.model.identity, label_map=style, mass_effect=strength)
-            return _render(method, scan, [focus], displace(medium, [source], strength), recipe, given.path)
+            making = Making(recipe, displace(medium, [source], strength), painted_from=given.path)
+            return self._render(method, scan, [focus], making)
 
         return self._run(work)
 
@@ -140,14 +147,31 @@ class Synthesizer:
 
         return self._run(work, one_slice)
 
-    def random_tumors(self, scan: Scan, seed: int = 0, *, kind: str | Sequence[str] | None = None) -> list[Tumor]:
+    def random_tumors(self, scan: Scan, seed: int = 0, **cohort: Any) -> list[Tumor]:
         """The foci of one random case, for `add`.
 
-        kind: one kind, or several that are equally likely. Without any, they mix as in the training patients.
+        cohort: the fields of `Cohort`: kind, region, volume, radii, foci and prominence.
         """
-        seed, kinds = checked_seed(seed), self.checked_kinds(kind)
-        chosen = kinds[stream(seed, "kind").integers(len(kinds))] if kinds else None
-        return self._run(lambda method: method.random_tumors(scan, seed, chosen))
+        seed, asked = checked_seed(seed), Cohort(**cohort)
+        self.checked_kinds(asked.kind)
+        if asked.sets_circles:
+            tumors = cohort_tumors(self._compartments(scan), self._mapping_model.population, asked, seed)
+        else:
+            tumors = self._run(lambda method: method.random_tumors(scan, seed))
+        if asked.prominence is None:
+            return tumors
+        low, high = asked.prominence
+        prominence = min(max(round(stream(seed, "prominence").uniform(low, high), 2), low), high)
+        return [replace(tumor, prominence=prominence) for tumor in tumors]
+
+    def in_space(self, scan: Scan, space: str) -> Scan:
+        """The scan as it is for "native", or stripped and aligned on the grid of BraTS for "brats".
+
+        Estimates are left behind, so `fill_missing` comes after this. Positions are then those of the new scan.
+        """
+        if checked_choices("space", space, SPACES) == ("native",):
+            return scan
+        return in_brats_space(scan, _shipped_model().atlas)
 
     def checked_kinds(self, kind: str | Iterable[str] | None) -> tuple[str, ...]:
         """Refuses kinds that this model cannot make."""
@@ -173,9 +197,9 @@ class Synthesizer:
             displacement = _displacement_by(method, scan, [tumor], strength * (step / steps) ** 3)
             growth = GrowthStep(step, steps)
             recipe = Recipe(model=self.model.identity, tumors=(tumor,), growth=growth, mass_effect=strength)
-            return _render(method, scan, [replace(final, labels=trimmed(labels))], displacement, recipe)
+            return self._render(method, scan, [replace(final, labels=trimmed(labels))], Making(recipe, displacement))
 
-        for step, labels in enumerate([*earlier_stages(_on_reference(scan, final.labels), steps), final.labels], 1):
+        for step, labels in enumerate([*earlier_stages(on_reference(scan, final.labels), steps), final.labels], 1):
             yield self._run(partial(stage, step=step, labels=labels))
 
     def fill_missing(self, scan: Scan, seed: int = 0) -> Scan:
@@ -192,13 +216,22 @@ class Synthesizer:
         if "fill" in self.model.traits.networks:
             return self.model
         # A paper model of release 0.3 goes on getting the plain estimates with which its results were made.
-        return (
-            Model(DEFAULT_MODEL).without_scanners() if self.model.manifest.format_version < 3 else Model(DEFAULT_MODEL)
-        )
+        return _shipped_model().without_scanners() if self.model.manifest.format_version < 3 else _shipped_model()
+
+    @cached_property
+    def _mapping_model(self) -> Model:
+        """The model that knows the brain's regions: the default one, if this one does not."""
+        return self.model if self.model.traits.has_atlas else _shipped_model()
+
+    def _compartments(self, scan: Scan) -> Compartments:
+        return compartments_of(scan.anatomy, self._mapping_model.atlas)
 
     def _with_kind(self, method: Method, tumor: Tumor) -> Tumor:
         self.checked_kinds(tumor.kind)
         return replace(tumor, kind=method.kind_of(tumor.radii, tumor.seed, tumor.kind))
+
+    def _render(self, method: Method, scan: Scan, foci: list[Focus], making: Making) -> Result:
+        return render(method, scan, foci, making, lambda center: self._compartments(scan).region_at(center))
 
     def _strength(self, mass_effect: float) -> float:
         return checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT) * self.model.traits.moves_tissue
@@ -226,44 +259,18 @@ class Synthesizer:
 
 def _shaped(method: Method, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Focus:
     return Focus(
-        trimmed(method.labels(scan, tumor, displacement)), tumor.radii, tumor.seed, tumor.prominence, tumor.kind
+        trimmed(method.labels(scan, tumor, displacement)),
+        tumor.radii,
+        tumor.seed,
+        tumor.prominence,
+        tumor.kind,
+        tumor.center,
     )
 
 
-def _render(
-    method: Method,
-    scan: Scan,
-    foci: list[Focus],
-    displacement: Displacement | None,
-    recipe: Recipe,
-    painted_from: Path | None = None,
-) -> Result:
-    method.check(scan)
-    for focus in foci:
-        scan.check_covered(focus.labels)
-    device, boxes = method.device, [method.box(scan, focus.labels.grid) for focus in foci]
-    # Copying whole volumes frees the interpreter, so it goes on beside the work on the boxes.
-    with ThreadPoolExecutor(len(scan.volumes)) as pool:
-        copies = pool.map(Volume.copy, scan.volumes.values())
-        canvas = Canvas(scan, boxes if displacement is None else [*boxes, displacement.grid], device)
-        if displacement is not None:
-            canvas.push(displacement)
-        labels = scan.labels_on_reference()
-        view = labels.canonical()
-        nested = [(fetched(nested_regions(focus.labels.array), device), focus.labels.grid) for focus in foci]
-        for focus, grid in zip(foci, boxes, strict=True):
-            placed = _on_reference(scan, focus.labels)
-            box = view.grid.box_covering(placed.grid)
-            merged = labels_of(nested_regions(view.array[box].copy()) | nested_regions(placed.array))
-            np.copyto(view.array[box], merged, where=placed.array > 0)
-            # Where foci overlap, each is painted with the labels of all.
-            regions = reduce(torch.maximum, (resample(*each, grid) for each in nested))
-            host = canvas.normalized(grid)
-            painting = method.painting(scan, host, regions, focus, displacement)
-            canvas.paste(painting, host, grid, Volume(placed.array > 0, placed.affine))
-        volumes = dict(zip(scan.volumes, pool.map(canvas.onto, scan.volumes, copies), strict=True))
-    ran_on = replace(recipe, device=device.type, precision=str(method.dtype).removeprefix("torch."))
-    return Result(scan, volumes, labels, ran_on, displacement, painted_from)
+@cache
+def _shipped_model() -> Model:
+    return Model(DEFAULT_MODEL)
 
 
 @lru_cache(maxsize=2)
@@ -283,13 +290,3 @@ def _displacement_by(method: Method, scan: Scan, tumors: list[Tumor], mass_effec
     if mass_effect == 0:
         return None
     return displace(method.medium(scan), [method.source(scan, tumor) for tumor in tumors], mass_effect)
-
-
-def _on_reference(scan: Scan, labels: Volume) -> Volume:
-    """Labels on a box of the grid that the segmentation is written on."""
-    reference = scan.reference.canonical().grid
-    grid = reference.part(reference.box_covering(labels.grid))
-    placed = regrid_labels(labels, grid, scan.changeable_on(grid))
-    if not placed.any():
-        raise TumorSynthError("The tumor is smaller than a voxel of this scan; make it larger.")
-    return Volume(placed, grid.affine)

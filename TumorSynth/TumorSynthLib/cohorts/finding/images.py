@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ...domain.names import contrast_named_by, marks_a_lesion, role_of
 from ...files.itk import read_header
+from ...files.result_folder import TRUTH_FOLDER
+from ...files.tumor_record import RECORD_NAME
 from ...files.volumes import IMAGE_SUFFIXES
 
 BATCH_FILE = "batch.json"
@@ -37,7 +39,9 @@ def images_under(root: Path, skipped: dict[Path, str]) -> Iterator[Image]:
             continue
         derived = {"derivatives", "sourcedata"} if "dataset_description.json" in files else set()
         skipped |= {folder / name: "not a BIDS set's raw data" for name in derived & set(folders)}
-        folders[:] = [name for name in sorted(folders) if name[0] != "." and name not in (*derived, "__MACOSX")]
+        if TRUTH_FOLDER in folders and {BATCH_FILE, RECORD_NAME} & set(files):
+            skipped[folder / TRUTH_FOLDER] = "the truth of synthetic cases"
+        folders[:] = [n for n in sorted(folders) if n[0] != "." and n != "__MACOSX" and folder / n not in skipped]
         files = sorted(name for name in files if name[0] != ".")
         for name in files:
             if _SUFFIX.search(name) and not name.lower().endswith(".img"):  # That is read through its .hdr.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,33 @@ from .images import Image
 from .people import patient_of
 
 
+@dataclass(frozen=True)
+class NnunetDescription:
+    """What a dataset.json says. channels: each contrast's number. others: the names of any further ones."""
+
+    channels: dict[str, int]
+    others: list[str]
+    scheme: str | None
+
+    @classmethod
+    def read(cls, root: Path) -> "NnunetDescription":
+        try:
+            dataset = json.loads((root / "dataset.json").read_text(encoding="utf-8-sig"))
+            names = dataset.get("channel_names") or dataset["modality"]
+            channels = {named.role: int(index) for index, name in names.items() if (named := role_of(name))}
+            others = [name for index, name in names.items() if int(index) not in channels.values()]
+            return cls(channels, others, _scheme_named_by(dataset["labels"]))
+        except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
+            raise TumorSynthError(f"Cannot read {root / 'dataset.json'}: {first_line(error)}") from error
+
+
+def is_nnunet(root: Path) -> bool:
+    return (root / "imagesTr").is_dir()
+
+
 def nnunet_scans(root: Path, found: list[Image]) -> list[ScanFiles]:
-    try:
-        dataset = json.loads((root / "dataset.json").read_text(encoding="utf-8-sig"))
-        names = dataset.get("channel_names") or dataset["modality"]
-        channels = {named.role: int(index) for index, name in names.items() if (named := role_of(name))}
-        scheme = _scheme_named_by(dataset["labels"])
-    except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
-        raise TumorSynthError(f"Cannot read {root / 'dataset.json'}: {first_line(error)}") from error
+    description = NnunetDescription.read(root)
+    channels, scheme = description.channels, description.scheme
     images, label_maps = (
         {image.name: image.path for image in found if image.path.is_relative_to(root / folder)}
         for folder in ("imagesTr", "labelsTr")
@@ -29,7 +49,7 @@ def nnunet_scans(root: Path, found: list[Image]) -> list[ScanFiles]:
     for name, labels in label_maps.items():
         files = {role: images.get(name, images.get(f"{name}_{index:04d}")) for role, index in channels.items()}
         paths = {role: [path] for role, path in files.items() if path} | {"labels": [labels]}
-        in_one_file = channels if name in images and len(names) > 1 else {}
+        in_one_file = channels if name in images and len(channels) + len(description.others) > 1 else {}
         scans.append(ScanFiles(name, patient_of([name]) or name, paths, scheme, True, in_one_file))
     return scans
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ...compute.clouds import Clouds
+from ...compute.clouds import Clouds, lead, sheet
 from ...compute.filters import blur_each
 from ...compute.noise import Noise
 from ...compute.ranking import in_one_piece, top_without_specks
@@ -26,11 +26,13 @@ CELLS, HALF_SIDE_RADII = 32, 1.9
 INPUT_CHANNELS, NOISE_CHANNELS, FORM_SIZE = 8, 8, 7
 CONTEXT_SIZE = 2 + FORM_SIZE
 _LOBE_RADII, _BUMP_MM, _GRIT_MM, _FROND_MM, _PATCH_MM, _SEPTUM_MM = 0.36, 2.4, 0.9, 1.0, 2.0, 3.6
+_NODULES, _NODULE_SPREAD, _NODULAR = 5, 0.42, ((-0.8, 1.0), (0.2, 1.0))
 _DEPTHS_MM = (1.5, 4.5)
 _TYPICAL_RADIUS_MM, _SMALLEST_LEARNED_MM = 18, 5
 
 _SKETCH_DRIFT, _FINAL_DRIFT = 0.17, 0.22  # In radii, from center to centroid. Users are promised a quarter.
 _SPECK_MM3 = 15
+_PATCHY = (0.3, 0.6, 0.85), (0.08, 0.15, 0.6)  # By the share of the core that is dead.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def shape_inputs(
     ground, points, clouds = site.ground_on(cube), site.points_mm(cube) / radius, site.clouds
     distance = points.square().sum(0).sqrt()
     image = [
-        distance,
+        torch.lerp(distance, 1 - _nodules(clouds, points)[0], float(np.interp(form[1], *_NODULAR))),
         2 * ground.clamp_min(0) - 1,
         is_open(ground).float(),
         (clouds.direction("long axis", points) ** 2 - 0.6 * clouds.direction("short axis", points) ** 2) / distance,
@@ -68,15 +70,19 @@ def shape_inputs(
 
 def bumps(clouds: Clouds, points_mm: torch.Tensor) -> torch.Tensor:
     """The fine detail of a core's surface. The size of a cloud makes round bumps with sharp creases."""
-    return torch.stack([clouds.at("bumps", points_mm, _BUMP_MM).abs() - 0.8, clouds.at("grit", points_mm, _GRIT_MM)])
+    detail = [clouds.at("bumps", points_mm, _BUMP_MM).abs() - 0.8, clouds.at("grit", points_mm, _GRIT_MM)]
+    return 0.55 * torch.stack(detail)
 
 
 def lumps(clouds: Clouds, points_mm: torch.Tensor, radius_mm: float) -> torch.Tensor:
     """The fine detail of a rim's inner side: fronds, patches and septa."""
     # Noise that changes little along the radius makes fronds that point inward.
     outward = points_mm * (radius_mm / points_mm.square().sum(0).sqrt().clamp_min(1)) ** 0.45
-    septa = _near_zero(clouds.at("septa", points_mm, _SEPTUM_MM), _SEPTUM_MM)
-    return torch.stack([clouds.at("fronds", outward, _FROND_MM), clouds.at("patches", points_mm, _PATCH_MM), -septa])
+    fronds, patches = clouds.at("fronds", outward, _FROND_MM), clouds.at("patches", points_mm, _PATCH_MM)
+    cloud = clouds.at("septa", points_mm, _SEPTUM_MM)
+    walls = sheet(radius_mm * _nodules(clouds, points_mm / radius_mm)[1] + 1.1 * patches + 1.2 * cloud, 1.4)
+    septa = 0.5 * sheet(_SEPTUM_MM * cloud, 1.4) + (2.2 + 2 * cloud).clamp_min(0) * walls
+    return torch.stack([fronds, patches, -septa])
 
 
 def depths_in(core: torch.Tensor, spacing_mm: torch.Tensor) -> torch.Tensor:
@@ -126,6 +132,9 @@ def core_regions(site: Site, sketch: Sketch, grid: Grid, necrosis_mm: float, cys
         dying = _cyst_field(site.clouds, points, inside, depths[0], sketch.radius_mm)
     else:
         dying = necrosis_field(output, depths, lumps(site.clouds, points, sketch.radius_mm)[None])[0]
+        # What little enhances in a core gathers in patches, and is not drawn out into a wire.
+        patchy = float(np.interp((necrosis_mm / sketch.radius_mm) ** 3, *_PATCHY))
+        dying += patchy * site.clouds.at("bare side", points, 0.4 * sketch.radius_mm)
     return np.stack([core, top_without_specks(to_array(dying), count, core, round(_SPECK_MM3 / grid.voxel_mm3))])
 
 
@@ -140,6 +149,6 @@ def _cyst_field(
     return torch.minimum(wall, nodule + 0.1 * (wall - 1))
 
 
-def _near_zero(cloud: torch.Tensor, size_mm: float) -> torch.Tensor:
-    """1 on the sheets where a cloud changes its sign, which are about 2 mm thick."""
-    return torch.exp(-((0.7 * size_mm * cloud).square().clamp_max(30)))
+def _nodules(clouds: Clouds, points_radii: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A core is several nodules that have grown together, with creases and walls where they meet. See `lead`."""
+    return lead(clouds.balls("nodules", points_radii, _NODULES, _NODULE_SPREAD))

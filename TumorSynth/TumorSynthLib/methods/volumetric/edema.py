@@ -43,7 +43,7 @@ def whole_tumor(site: Site, style: Style, radius_mm: float, core: Volume | None,
     ground = site.ground_on(grid)
     # Past the cube, interpolation fades to 0, which has to be the lowest value.
     fine = resample(to_tensor(field - field.min()).to(site.device), cube, grid)
-    fine += 1.3 * preference * blur(_whiteness(ground), 0.9 / grid.spacing_mm)
+    fine += 1.7 * preference * soaking(ground, grid.spacing_mm)
     within, count = to_array(is_open(ground)), voxel_count(radius_mm, grid)
     if core is None:
         whole, field = centered(to_array(fine), within, grid, site.center_ras, radius_mm, _FINAL_DRIFT)
@@ -56,13 +56,21 @@ def whole_tumor(site: Site, style: Style, radius_mm: float, core: Volume | None,
     return Volume(in_one_piece(top_connected(field, count, within), field, count, within) | inside, grid.affine)
 
 
+def soaking(tissue: torch.Tensor, spacing_mm: np.ndarray | float = 1.0) -> torch.Tensor:
+    """1 where tissue takes up water, which is in white matter, and 0 in the cortex. The border is sharp."""
+    return torch.sigmoid(16 * (blur(tissue.clamp_min(GRAY), 0.7 / spacing_mm) - 0.68))
+
+
 def _sketch(
     site: Site, style: Style, radius_mm: float, core: Volume | None, cube: Grid, ground: torch.Tensor, preference: float
 ) -> torch.Tensor:
     """Minus the log of each cell's cost from the core, so that what is added to it multiplies the edema's reach."""
     points, cell_mm = site.points_mm(cube), float(cube.spacing_mm[0])
     from_center = points.square().sum(0).sqrt() / cell_mm
-    cost = torch.exp(2 * preference * (1 - _whiteness(ground))).masked_fill_(~is_open(ground), _BLOCKED_COST)
+    # A gyrus's white matter is thinner than a cell, and leads as well as any.
+    cost = torch.exp(2 * preference * (1 - 1.5 * _whiteness(ground)).clamp_min(0)).masked_fill_(
+        ~is_open(ground), _BLOCKED_COST
+    )
     start = from_center * _BLOCKED_COST
     start[from_center < 1.5] = from_center[from_center < 1.5]
     if core is not None:

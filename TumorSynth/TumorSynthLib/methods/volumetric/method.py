@@ -1,20 +1,22 @@
 """Runs the stages of the volumetric method on a scan."""
 
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from ...compute.clouds import Clouds
 from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import resample
-from ...compute.tensors import Network, kept_on, to_array, to_tensor
+from ...compute.tensors import kept_on, to_array, to_tensor
 from ...domain.labels import labels_of
 from ...domain.tumor import KINDS, Tumor
 from ...domain.volume import Grid, Volume
 from ...models.styles import Style
+from ...scans.anatomy import Anatomy
 from ...scans.medium import Medium
 from ...scans.regions.compartments import Compartments, compartments_of
 from ...scans.scan import Scan
@@ -24,23 +26,26 @@ from ..displaced import displaced_on
 from ..fade import MARGIN_VOXELS
 from ..levels import host_traits
 from ..mass_effect import Displacement
-from ..method import Focus, Method, ball_on
+from ..method import Change, Focus, ShapeAndPaint, ball_on
 from ..random_tumors import random_tumors
 from . import core, edema, paint
 from .draft import Host, draft
-from .ground import with_sulci_closed
+from .effacement import effacement
+from .ground import ground_of, tissue_of
 from .palette import palette_for
 from .shading import EVERY, Shading
 from .site import Site
-from .style import as_kind, foci_of_kind, kind_for, style_row
+from .style import kind_for, style_row
 
 _OUTLINE_CELLS_PER_RADIUS = 14
 # Edema swells a wide region a little. Swelling its own ball more would blow up the gyri that it should run into.
 _CORE_SWELLING, _EDEMA_REACH = 0.85, 1.2
 _RADII_MM, _EDEMA_SWELLING = (24, 33), (0.4, 0.58)  # The largest tumors shift the midline as far as in patients.
 
+_shadings: WeakKeyDictionary[Anatomy, Shading] = WeakKeyDictionary()
 
-class Volumetric(Method):
+
+class Volumetric(ShapeAndPaint):
     def kind_of(self, radii_mm: tuple[float, ...], seed: int, kind: str | None) -> str:
         return kind or kind_for(self.model.population.styles, radii_mm, seed)
 
@@ -62,15 +67,16 @@ class Volumetric(Method):
         step = max(1, tumor.radii[0] / _OUTLINE_CELLS_PER_RADIUS)
         return self._labels(scan, tumor, displacement, scan.anatomy.grid.lattice(0, 1, step))
 
-    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
-        population = self.model.population
-        table = population.sampler if kind is None else replace(population.sampler, foci=foci_of_kind(population, kind))
-        tumors = random_tumors(scan.anatomy, self._compartments(scan).open_share, table, seed)
-        return tumors if kind is None else [as_kind(tumor, kind) for tumor in tumors]
+    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
+        return random_tumors(scan.anatomy, self._compartments(scan).open_in_lobes, self.model.population.sampler, seed)
 
     def warm_up(self, scan: Scan) -> None:
         for ground in self._compartments(scan).warm_up():
-            with_sulci_closed(ground)
+            ground_of(scan.anatomy, ground)
+
+    def swelling(self, scan: Scan, foci: list[Focus], mass_effect: float) -> Change | None:
+        grounds = [(focus.labels, self._ground(scan, focus.center_ras())) for focus in foci]
+        return effacement(scan.anatomy, _shading(scan.anatomy), grounds, min(mass_effect, 1.5), self.device)
 
     def box(self, scan: Scan, labels: Grid) -> Grid:
         grid = scan.anatomy.grid
@@ -80,8 +86,8 @@ class Volumetric(Method):
         self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, focus: Focus, displacement: Displacement | None
     ) -> torch.Tensor:
         anatomy, grid = scan.anatomy, self.box(scan, focus.labels.grid)
-        shading = Shading.of(anatomy.images[EVERY], anatomy.tissue[EVERY], anatomy.free[EVERY], anatomy.grid)
-        tissue = displaced_on(kept_on(anatomy.tissue, self.device), anatomy.grid, displacement, grid)
+        shading = _shading(anatomy)
+        tissue = displaced_on(kept_on(tissue_of(anatomy), self.device), anatomy.grid, displacement, grid)
         white = shading.white_on(grid, self.device)
         brain = resample(kept_on(anatomy.brain, self.device), anatomy.grid, grid)
         under = Host(torch.where(brain, host, white), white, tissue, shading)
@@ -96,24 +102,18 @@ class Volumetric(Method):
         noise = tabled_noise(rng, self.device)(1, paint.NOISE_CHANNELS, *(size // 2 for size in grid.shape))
         return paint.painted(paint.output_of(self._paint, inputs, noise), inputs)[0].add_(white)
 
-    @cached_property
-    def _shape(self) -> Network:
-        # Ranking magnifies rounding, and CUDA rounds float32 convolutions to ten bits. The network is tiny.
-        return self.model.network("shape", self.device, torch.float32 if self.device.type == "cpu" else torch.float64)
-
-    @cached_property
-    def _paint(self) -> Network:
-        return self.model.network("paint", self.device, self.dtype)
-
     def _compartments(self, scan: Scan) -> Compartments:
         return compartments_of(scan.anatomy, self.model.atlas)
+
+    def _ground(self, scan: Scan, center_ras: ArrayLike) -> torch.Tensor:
+        return ground_of(scan.anatomy, self._compartments(scan).ground(center_ras))
 
     def _style(self, tumor: Tumor) -> Style:
         styles = self.model.population.styles
         return styles[style_row(styles, tumor.radii, tumor.seed, [tumor.kind])]
 
     def _labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None, lattice: Grid) -> Volume:
-        ground = kept_on(with_sulci_closed(self._compartments(scan).ground(np.array(tumor.center))), self.device)
+        ground = kept_on(self._ground(scan, tumor.center), self.device)
         ground_on = partial(displaced_on, ground, scan.anatomy.grid, displacement)
         site, style = Site(tumor.center, lattice, ground_on, Clouds(tumor.seed), self.device), self._style(tumor)
         (outer, radius, necrosis), infiltrates = tumor.radii, tumor.kind == "non-enhancing"
@@ -129,3 +129,9 @@ class Volumetric(Method):
             whole = edema.whole_tumor(site, style, outer, whole, infiltrates)
         inner = to_array(resample(to_tensor(inner, np.uint8), grid, whole.grid)) > 0
         return Volume(labels_of(np.concatenate([whole.array[None], inner])), whole.affine)
+
+
+def _shading(anatomy: Anatomy) -> Shading:
+    if anatomy not in _shadings:
+        _shadings[anatomy] = Shading.of(anatomy.images[EVERY], anatomy.tissue[EVERY], anatomy.free[EVERY], anatomy.grid)
+    return _shadings[anatomy]

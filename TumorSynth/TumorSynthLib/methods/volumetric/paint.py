@@ -71,6 +71,7 @@ def painted(output: torch.Tensor | None, inputs: Mapping[str, torch.Tensor]) -> 
 def output_of(network: Network, inputs: Mapping[str, torch.Tensor], noise: torch.Tensor) -> torch.Tensor:
     """For `painted`, in one box."""
     needed = inputs["needed"][0, 0]
-    values = network(inputs["image"], channels_last(noise), inputs["context"], needed.nonzero())
+    values = network(inputs["image"], channels_last(noise), inputs["context"], voxels := needed.nonzero())
     output = torch.zeros(values.shape[1], needed.numel(), device=needed.device)
-    return output.index_copy_(1, needed.flatten().nonzero()[:, 0], values.T.float()).view(1, -1, *needed.shape)
+    flat = (voxels[:, 0] * needed.shape[1] + voxels[:, 1]) * needed.shape[2] + voxels[:, 2]
+    return output.index_copy_(1, flat, values.T.float()).view(1, -1, *needed.shape)

@@ -17,6 +17,8 @@ from .style import style_row
 
 _FLAIR, _T1, _T1C, _T2 = range(len(CONTRASTS))
 _CSF = np.array([-1, -1, -1, 1])  # In normalized intensity.
+_WET = [_FLAIR, _T2]
+_FLOOR_OF_SMALL_TUMORS = (11, 20), (1, 0)  # By the outer radius, as a share of the patients' median edema.
 _USUAL_FLUID_ON_T2 = 2.4  # By how much it exceeds white matter, over that signal.
 
 
@@ -26,22 +28,35 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
     levels, looks = fitted_levels(population.intensities, row, traits, rng), list(population.styles[row].looks)
     white, black = (to_array(each).ravel() for each in (shading.typical, shading.black))
     fluid, signal, necrosis = _CSF - white, white - black, levels[0]
+    # Nobody would have found a small tumor that is faint, and the cortex around it would hide it.
+    usual = np.median(population.intensities.levels, 0)[1] * np.interp(focus.radii[0], *_FLOOR_OF_SMALL_TUMORS)
+    levels[1, _WET] = np.maximum(levels[1, _WET], usual[_WET])
+    levels[1, _T1] = min(levels[1, _T1], usual[_T1])
+    if focus.kind == "non-enhancing":
+        necrosis[_T1] = min(necrosis[_T1], levels[1, _T1])
+        necrosis[_WET] = np.maximum(necrosis[_WET], [usual[_FLAIR] or -np.inf, 0.9 * levels[1, _T2]])
+    fluids = fluids_in(shading, levels)
     # Where fluid outshines white matter far more than in the patients, tumor does so by less.
-    levels[:, _T2] *= min(_USUAL_FLUID_ON_T2 * signal[_T2] / fluid[_T2], 1) ** 0.7
-    if focus.kind == "cystic":  # Protein makes a cyst's fluid brighter than CSF on T1, and often bright on FLAIR.
-        protein = rng.uniform(0.15, 1)
-        necrosis[[_T1, _T1C]] = (0.8 - 0.4 * protein) * fluid[[_T1, _T1C]]
-        necrosis[_FLAIR] = np.interp(protein, (0, 1), (0.6 * fluid[_FLAIR], 1.3 * levels[1, _FLAIR]))
-        necrosis[_T2] = max(rng.uniform(0.85, 1.05) * fluid[_T2], 1.3 * levels[1, _T2])
+    dimming = min(_USUAL_FLUID_ON_T2 * signal[_T2] / fluid[_T2], 1)
+    levels[:, _T2] *= dimming**0.7
+    fluids[:, _T2] *= 0.9 * dimming
+    if focus.kind == "cystic":
+        necrosis[:] = to_array(torch.lerp(fluids[0], fluids[1], rng.random()))
         palette, second = (0.3 * np.array(each) for each in (looks[0].palette, looks[0].second))
         looks[0] = replace(looks[0], palette=palette.tolist(), second=second.tolist())
-    # Necrosis is no darker than CSF, and a contrast agent darkens nothing.
-    darkest = darkest_in(shading)
-    if not np.isnan(np.array(traits)[[_T1, _T1C]]).any():
-        excess = max(necrosis[_T1] / signal[_T1] - necrosis[_T1C] / signal[_T1C] + 0.07, 0)
-        necrosis[[_T1, _T1C]] += excess * signal[[_T1, _T1C]] * (-0.6, 0.4)
+    darkest, has_both_t1 = darkest_in(shading), not np.isnan(np.array(traits)[[_T1, _T1C]]).any()
     necrosis[:] = np.maximum(necrosis, 0.8 * to_array(darkest) / max(focus.prominence, 1))
-    return Palette(str(focus.kind), to_tensor(levels), looks, darkest, focus.prominence, focus.seed)
+    return Palette(
+        str(focus.kind), to_tensor(levels), looks, darkest, fluids, focus.prominence, focus.seed, has_both_t1
+    )
+
+
+def fluids_in(shading: Shading, levels: np.ndarray) -> torch.Tensor:
+    """See `Palette`. Protein makes a cyst's fluid brighter than CSF on T1, and often bright on FLAIR."""
+    fluids = (_CSF - to_array(shading.typical).ravel()) * [[0.4, 0.74, 0.72, 1.0], [0, 0.45, 0.4, 0.85]]
+    fluids[1, _FLAIR] = 1.4 * levels[1, _FLAIR]
+    fluids[:, _T2] = np.maximum(fluids[:, _T2], 1.3 * levels[1, _T2])
+    return to_tensor(fluids)
 
 
 def darkest_in(shading: Shading) -> torch.Tensor:

@@ -31,15 +31,17 @@ def style_row(styles: Sequence[Style], radii_mm: tuple[float, ...], seed: int, k
     return int(np.argmax(stream(seed, "style").gumbel(size=len(styles)) - (unlike**2).sum(1) / 2 - _OTHER_KIND * other))
 
 
-def foci_of_kind(population: Population, kind: str) -> list[list[list[float]]]:
-    """Rows for a `SamplerTable`: the main focus of each patient of that kind, or of all if there is none."""
+def radii_of_kind(population: Population, kind: str) -> list[list[float]]:
+    """The radii of each patient of that kind, or of all if there is none."""
     styles = [style for style in population.styles if style.kind == kind] or population.styles
-    return [[list(style.radii)] for style in styles]
+    return [list(style.radii) for style in styles]
 
 
 def as_kind(tumor: Tumor, kind: str) -> Tumor:
     """With the least change to its inner radii that makes them fit."""
     outer, core, necrosis = tumor.radii
+    if kind in fitting_kinds(tumor.radii):
+        return replace(tumor, kind=kind)
     if kind == "non-enhancing":
         return replace(tumor, radii=(outer, core, core), kind=kind)
     core = max(core, MIN_RADIUS_MM)

@@ -1,13 +1,13 @@
 """Runs the shape and paint networks on a scan."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import torch
 
 from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
-from ...compute.tensors import Network, kept_on, to_tensor
+from ...compute.tensors import kept_on, to_tensor
 from ...domain.labels import nested_regions
 from ...domain.tumor import Tumor
 from ...domain.volume import Grid, Volume
@@ -17,19 +17,19 @@ from ..displaced import displaced_on
 from ..fade import MARGIN_VOXELS
 from ..levels import host_traits
 from ..mass_effect import Displacement
-from ..method import Focus, Method
+from ..method import Focus, ShapeAndPaint
 from ..random_tumors import random_tumors
 from . import paint, shape
 
 
-class Volumetric03(Method):
+class Volumetric03(ShapeAndPaint):
     def labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
         return shape.shape_labels(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
 
     def outline(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
         return shape.outline(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
 
-    def random_tumors(self, scan: Scan, seed: int, kind: str | None) -> list[Tumor]:
+    def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
         return random_tumors(scan.anatomy, scan.anatomy.open_share, self.model.population.sampler, seed)
 
     def box(self, scan: Scan, labels: Grid) -> Grid:
@@ -58,15 +58,6 @@ class Volumetric03(Method):
             name: noise[None] for name, noise in paint.paint_noise(tabled_noise(rng, self.device), whole.shape).items()
         }
         return paint.painted(self._paint, inputs, self.dtype)[0]
-
-    @cached_property
-    def _shape(self) -> Network:
-        # Ranking magnifies rounding, and CUDA rounds float32 convolutions to ten bits. The network is tiny.
-        return self.model.network("shape", self.device, torch.float32 if self.device.type == "cpu" else torch.float64)
-
-    @cached_property
-    def _paint(self) -> Network:
-        return self.model.network("paint", self.device, self.dtype)
 
     def _shaper(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> shape.Shaper:
         noise, fine_noise = (

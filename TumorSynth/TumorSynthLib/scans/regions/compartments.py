@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ...compute.filters import blur
-from ...compute.resampling import resample, sample
+from ...compute.resampling import indices_in, resample, sample
 from ...compute.tensors import to_array
 from ...domain.regions import LOBES, REGIONS
-from ...domain.volume import Grid, bounding_box
+from ...domain.volume import RAS, Grid, bounding_box
 from ...models.atlas import Atlas
 from ..anatomy import Anatomy
 from ..barriers import BLOCKED, is_open
@@ -31,6 +31,7 @@ _OPEN_TO = {
 _OPEN_ABOVE = 0.6  # Over a half, since a tumor that stops short of the tentorium is possible, and one beyond it is not.
 _CISTERN_ABOVE = 0.15  # Where two compartments both have this share, the cistern between them lies.
 _PEDUNCLE_ABOVE = 0.6  # In `tissue_map`, where the peduncles can be darker than the white matter of the lobes.
+_FALX_MM, _VERTEX_MM = (3, 7), (28, 42)  # From the midline and from the top: where all is held, and where nothing.
 
 _fits = WeakIdKeyDictionary()
 
@@ -49,6 +50,7 @@ class _Fit:
     grid: Grid
     shares: torch.Tensor
     grounds: dict[tuple[int, bool], tuple[torch.Tensor, torch.Tensor]] = field(default_factory=dict)
+    region_shares: list[torch.Tensor] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,10 @@ class Compartments:
         """How much of each cell of `medium` is open in `ground`."""
         return self._around(center_ras)[1]
 
+    def open_in_lobes(self, side_ras: np.ndarray) -> torch.Tensor:
+        """`open_share` for the lobes on the side of that point, wherever it lies."""
+        return self._kept(_CEREBRUM, bool(self.anatomy.midline.offset_mm(side_ras) > 0))[1]
+
     def shares_on(self, grid: Grid) -> torch.Tensor:
         """(len(REGIONS), *grid.shape): how much of each voxel is brain of that region. Ventricles go to the nearest."""
         brain = resample(self.anatomy.brain.float(), self.anatomy.grid, grid)
@@ -80,6 +86,13 @@ class Compartments:
             found = sample(self.atlas.shares, self._fit.registration.indices_in(self.atlas.grid, grid)[:, inside])
             shares[:, inside] = found * (brain[inside] / found.sum(0))
         return shares
+
+    @property
+    def region_shares(self) -> torch.Tensor:
+        """`shares_on` the cells of `medium`."""
+        if not self._fit.region_shares:
+            self._fit.region_shares.append(self.shares_on(self.medium.grid))
+        return self._fit.region_shares[0]
 
     def region_at(self, center_ras: ArrayLike) -> str:
         """One of REGIONS; outside the brain, a near one."""
@@ -148,6 +161,7 @@ def _fitted(anatomy: Anatomy, atlas: Atlas) -> _Fit:
     registration = Registration.fit(brain, atlas.tissue, atlas.grid)
     maps = torch.stack([atlas.stiffness, shares[_CEREBRUM]])
     stiffness, lobes = sample(maps, registration.indices_in(atlas.grid, brain.grid))
+    stiffness = stiffness.maximum(_falx_at_the_vertex(anatomy))
     medium = replace(anatomy.medium, mobility=anatomy.medium.mobility * (1 - stiffness).clamp_min(0))
     others = to_array((lobes < 1 - _CISTERN_ABOVE) & (brain.tissue > 0))
     # A slab may hold nothing but lobes, and then any box will do.
@@ -156,6 +170,15 @@ def _fitted(anatomy: Anatomy, atlas: Atlas) -> _Fit:
     halved = anatomy.grid.coarsened(2)
     grid = halved.around(halved.box_covering(anatomy.grid.part(box)), margin=1)
     return _Fit(registration, medium, box, grid, sample(shares, registration.indices_in(atlas.grid, grid)))
+
+
+def _falx_at_the_vertex(anatomy: Anatomy) -> torch.Tensor:
+    """A stiffness. There the falx hangs from the skull, and the scan's own midline places it better than the atlas."""
+    cells = anatomy.medium.grid
+    height = indices_in(RAS, cells)[2]
+    below_top = height[resample(anatomy.brain.float(), anatomy.grid, cells) > 0.5].max() - height
+    near = ((_FALX_MM[1] - anatomy.midline.offsets_on(cells).abs()) / (_FALX_MM[1] - _FALX_MM[0])).clamp(0, 1)
+    return near * ((_VERTEX_MM[1] - below_top) / (_VERTEX_MM[1] - _VERTEX_MM[0])).clamp(0, 1)
 
 
 def _by_compartment(shares: torch.Tensor) -> torch.Tensor:

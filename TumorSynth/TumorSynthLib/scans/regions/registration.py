@@ -77,7 +77,7 @@ class Registration:
     @classmethod
     def fit(cls, brain: CoarseBrain, tissue: torch.Tensor, grid: Grid) -> "Registration":
         """To the average `tissue` on `grid`."""
-        affine = _fit_affine(brain, tissue, grid)
+        affine = fit_affine(brain, tissue, grid)
         return cls(brain.grid, affine, _fit_warp(brain, tissue, grid, affine))
 
     def indices_in(self, average: Grid, target: Grid) -> torch.Tensor:
@@ -136,7 +136,7 @@ class _Match:
         return affine
 
 
-def _fit_affine(brain: CoarseBrain, tissue: torch.Tensor, grid: Grid) -> np.ndarray:
+def fit_affine(brain: CoarseBrain, tissue: torch.Tensor, grid: Grid) -> np.ndarray:
     rough, fine = (_Match(brain, tissue, grid, blur_mm) for blur_mm in _AFFINE_BLURS_MM)
     starts = _starts(brain)
     order = np.argsort(rough.costs(starts, 1 + len(rough.values) // _SEARCH_POINTS), kind="stable")

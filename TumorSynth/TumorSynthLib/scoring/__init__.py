@@ -1,0 +1,1 @@
+"""Scores a segmenter's label maps against a data set, lesion by lesion."""
