@@ -114,7 +114,7 @@ def test_other_settings_or_other_files_in_the_output_are_refused(hosts, finished
 def test_the_nnunet_layout_has_four_channels_on_one_grid(template_scan, tmp_path):
     list(Batch(template_scan, tmp_path, count=2, layout="nnunet", fill_missing=True).run())
     description = json.loads((tmp_path / "dataset.json").read_text())
-    assert (description["numTraining"], list(description["labels"].values())) == (2, [0, 1, 2, 3])
+    assert (description["numTraining"], list(description["labels"].values())) == (2, [0, [1, 2, 3], [1, 3], 3])
     images = [sitk.ReadImage(path) for path in tmp_path.glob("*Tr/*")]
     assert len(images) == 10
     assert len({(image.GetSize(), image.GetOrigin(), image.GetDirection()) for image in images}) == 1

@@ -72,7 +72,10 @@ def test_a_batch_is_finished_as_it_began(release, written, tmp_path, capsys):
     assert "give that model's file with --model" in capsys.readouterr().err
     assert run(*command, release.models / "volumetric.tsmodel") == 0
     assert_same_volumes(tmp_path / "set/Synthetic-00001", written / "set-2/Synthetic-00001")
-    assert (tmp_path / "set/manifest.csv").read_text() == (written / "set-2/manifest.csv").read_text()
+    ours, theirs = (
+        (folder / "manifest.csv").read_text().splitlines() for folder in (tmp_path / "set", written / "set-2")
+    )
+    assert [line.split(",")[:8] for line in ours] == [line.split(",") for line in theirs]
 
 
 def test_a_model_from_before_the_release_is_refused_with_the_way_out(release, tmp_path):

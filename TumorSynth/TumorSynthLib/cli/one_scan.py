@@ -109,7 +109,7 @@ def _circles(args: argparse.Namespace) -> list[Tumor]:
     if not any(getattr(args, contrast) for contrast in CONTRASTS):
         raise TumorSynthError("Give at least one of --flair, --t1, --t1c and --t2.")
     if args.center and not args.radii:
-        raise TumorSynthError("--center needs --radii; without either, the tumor is random.")
+        raise TumorSynthError("--center needs --radii together with it; without a center, the place is random.")
     if args.center and (option := _first_given(args, *_OF_RANDOM_TUMORS)):
         raise TumorSynthError(f"--{option} is for a random tumor, so leave it or --center out.")
     checked_factor("mass effect", args.mass_effect, MAX_MASS_EFFECT)
