@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 
 import pytest
 from hypothesis import given
@@ -49,6 +50,7 @@ def test_small_temporal_tumors_come_out_as_asked_and_visible(synthesizer, four_c
 
 def test_the_manifest_tells_added_lesions_from_the_hosts_own(synthesizer, small_template, tmp_path):
     own = synthesizer.add(Scan({"t1": small_template}), Tumor((-28, 10, 22), (22, 14, 8)), mass_effect=0)
+    assert pickle.loads(pickle.dumps(own)).record == own.record
     patient = Scan(own.volumes, labels=own.labels)
     list(Batch(patient, tmp_path, count=1, volume=(1, 2), foci=2, region="occipital", synthesizer=synthesizer).run())
     (row,) = csv.DictReader((tmp_path / "manifest.csv").read_text().splitlines())

@@ -64,9 +64,13 @@ class TumorDataset(Dataset[dict[str, Any]]):
         device: str = "cpu",
         **cohort: Any,
     ) -> None:
-        self.cohort = Cohort(**cohort)
         self.settings = BatchSettings(
-            space=space, truth=truth, mass_effect=mass_effect, fill_missing=fill_missing, label_scheme=label_scheme
+            space=space,
+            truth=truth,
+            mass_effect=mass_effect,
+            fill_missing=fill_missing,
+            label_scheme=label_scheme,
+            **vars(Cohort(**cohort)),
         )
         if truth and real is not None:
             raise TumorSynthError("Real patients have no tumor-free twin; give truth or real, not both.")
@@ -76,7 +80,7 @@ class TumorDataset(Dataset[dict[str, Any]]):
         check_same_contrasts(self.real.channels_of(contrasts), "A training set")
         self.out_label_scheme = written_scheme(label_scheme or self.real.scheme, out_label_scheme)
         self.synthesizer, self._scans = Synthesizer(model, device), ScanCache(cached_scans)
-        self.synthesizer.checked_kinds(self.cohort.kind)
+        self.synthesizer.checked_kinds(self.settings.kind)
         self._form = CaseForm.of(self.synthesizer, self.settings, self.real.channels)
 
     def __len__(self) -> int:
@@ -90,7 +94,7 @@ class TumorDataset(Dataset[dict[str, Any]]):
             return training_item(form.shaped(result), patient.name, self.out_label_scheme)
         host, seed = self.hosts[number // self.repeats], int(fresh_stream().integers(2**62))
         scan = form.host(self._scans, host.name, host, seed if settings.fill_missing else None)
-        result = form.shaped(with_random_tumor(self.synthesizer, scan, settings.mass_effect, seed, self.cohort))
+        result = form.shaped(with_random_tumor(self.synthesizer, scan, settings.mass_effect, seed, settings))
         return training_item(result, host.name, self.out_label_scheme) | (truth_item(result) if settings.truth else {})
 
 

@@ -1,4 +1,4 @@
-"""One case's scores. Lesions are matched as in BraTS 2023, by ITK's connected components and overlap measures."""
+"""One case's scores. Lesions are matched by ITK's connected components and overlap measures."""
 
 from dataclasses import dataclass
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from ..compute.devices import choose_device, fast_dtype, is_out_of_memory
 from ..compute.randomness import stream
@@ -231,7 +232,10 @@ class Synthesizer:
         return replace(tumor, kind=method.kind_of(tumor.radii, tumor.seed, tumor.kind))
 
     def _render(self, method: Method, scan: Scan, foci: list[Focus], making: Making) -> Result:
-        return render(method, scan, foci, making, lambda center: self._compartments(scan).region_at(center))
+        return render(method, scan, foci, making, partial(self._region_at, scan))
+
+    def _region_at(self, scan: Scan, center_ras: ArrayLike) -> str:
+        return self._compartments(scan).region_at(center_ras)
 
     def _strength(self, mass_effect: float) -> float:
         return checked_factor("mass effect", mass_effect, MAX_MASS_EFFECT) * self.model.traits.moves_tissue

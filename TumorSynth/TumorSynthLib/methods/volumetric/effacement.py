@@ -11,13 +11,12 @@ from ...domain.volume import Volume, bounding_box
 from ...scans.anatomy import Anatomy
 from ...scans.barriers import is_open
 from ..method import Change
-from .shading import Shading
+from .shading import CSF_LEVELS, Shading
 
 _SIGMA_CELLS = 2.2
-# The tumor's share of the neighborhood at which sulci start to close, and are closed. No small tumor reaches the first.
+# The tumor's share of the neighborhood at which sulci start to close, and are closed.
 _BEGINS, _ENDS = 0.03, 0.22
 _MOST = 0.85  # A faint line stays.
-_TOWARD_FLUID = (-1.0, -1.0, -1.0, 1.0)
 
 
 def effacement(
@@ -38,7 +37,7 @@ def effacement(
     for each, (_, ground) in zip(closing.to(device), foci, strict=True):
         opened = blur(is_open(resample(kept_on(ground, device), anatomy.grid, grid)).float(), 1)
         weight = weight.maximum(resample(each, cells, grid) * (2.5 * opened - 1).clamp_(0, 1))
-    toward = to_tensor(_TOWARD_FLUID).to(device).view(-1, 1, 1, 1)
+    toward = to_tensor(CSF_LEVELS).sign().to(device).view(-1, 1, 1, 1)
     beyond = (resample(kept_on(anatomy.images, device), anatomy.grid, grid) - shading.edge_on(grid, device)) * toward
     fluid = beyond.clamp_min_(0) * (-_MOST * toward * kept_on(anatomy.present, device).view_as(toward))
     return Change(grid, fluid.mul_(weight), fluid.ne(0).any(0))

@@ -31,10 +31,10 @@ def tissue_of(anatomy: Anatomy) -> torch.Tensor:
         score = blur(torch.tensordot(weights, anatomy.images, 1), 0.6)
         solid = anatomy.healthy[_EVERY] & (tissue[_EVERY] > CSF_BELOW)
         white = clearly = solid & (tissue[_EVERY] > GRAY)
+        share = min(_WHITE_SHARE * float(solid.sum() / clearly.sum()), 0.8)
         for _ in range(4):
             shading = blur_within(score[_EVERY], white, _SHADING_CELLS)
             even = score[_EVERY] - shading
-            share = min(_WHITE_SHARE * float(solid.sum() / clearly.sum()), 0.8)
             border, typical = np.quantile(to_array(even[clearly]), [1 - share, 1 - share / 2]).tolist()
             white = clearly & (even >= border)
         score -= F.interpolate(shading[None, None], scale_factor=4, mode="trilinear")[0, 0] + border

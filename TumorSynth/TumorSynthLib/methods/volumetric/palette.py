@@ -12,11 +12,10 @@ from ...models.manifest import Population
 from ..levels import fitted_levels
 from ..method import Focus
 from .draft import Palette
-from .shading import Shading
+from .shading import CSF_LEVELS, Shading
 from .style import style_row
 
 _FLAIR, _T1, _T1C, _T2 = range(len(CONTRASTS))
-_CSF = np.array([-1, -1, -1, 1])  # In normalized intensity.
 _WET = [_FLAIR, _T2]
 _FLOOR_OF_SMALL_TUMORS = (11, 20), (1, 0)  # By the outer radius, as a share of the patients' median edema.
 _USUAL_FLUID_ON_T2 = 2.4  # By how much it exceeds white matter, over that signal.
@@ -27,7 +26,7 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
     row, rng = style_row(population.styles, focus.radii, focus.seed, [focus.kind]), stream(focus.seed, "levels")
     levels, looks = fitted_levels(population.intensities, row, traits, rng), list(population.styles[row].looks)
     white, black = (to_array(each).ravel() for each in (shading.typical, shading.black))
-    fluid, signal, necrosis = _CSF - white, white - black, levels[0]
+    fluid, signal, necrosis = CSF_LEVELS - white, white - black, levels[0]
     # Nobody would have found a small tumor that is faint, and the cortex around it would hide it.
     usual = np.median(population.intensities.levels, 0)[1] * np.interp(focus.radii[0], *_FLOOR_OF_SMALL_TUMORS)
     levels[1, _WET] = np.maximum(levels[1, _WET], usual[_WET])
@@ -53,7 +52,7 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
 
 def fluids_in(shading: Shading, levels: np.ndarray) -> torch.Tensor:
     """See `Palette`. Protein makes a cyst's fluid brighter than CSF on T1, and often bright on FLAIR."""
-    fluids = (_CSF - to_array(shading.typical).ravel()) * [[0.4, 0.74, 0.72, 1.0], [0, 0.45, 0.4, 0.85]]
+    fluids = (CSF_LEVELS - to_array(shading.typical).ravel()) * [[0.4, 0.74, 0.72, 1.0], [0, 0.45, 0.4, 0.85]]
     fluids[1, _FLAIR] = 1.4 * levels[1, _FLAIR]
     fluids[:, _T2] = np.maximum(fluids[:, _T2], 1.3 * levels[1, _T2])
     return to_tensor(fluids)
@@ -62,6 +61,6 @@ def fluids_in(shading: Shading, levels: np.ndarray) -> torch.Tensor:
 def darkest_in(shading: Shading) -> torch.Tensor:
     """See `Palette`."""
     white, black = (to_array(each).ravel() for each in (shading.typical, shading.black))
-    darkest = np.minimum(np.maximum(_CSF, black) - white, -0.1)
+    darkest = np.minimum(np.maximum(CSF_LEVELS, black) - white, -0.1)
     darkest[_T2] = 0.7 * (black - white)[_T2]
     return to_tensor(darkest)

@@ -13,7 +13,8 @@ _STRIDE = 4
 EVERY = np.s_[..., ::_STRIDE, ::_STRIDE, ::_STRIDE]
 _PURE_WHITE = 0.85
 _SIGMA_CELLS = 3.0
-_CSF, _EDGE_OF_TISSUE = (-1.0, -1, -1, 1), (0.08, 0.27, 0.2, 0.22)  # The second on the way from white matter to CSF.
+CSF_LEVELS = (-1.0, -1.0, -1.0, 1.0)  # In normalized intensity, for FLAIR, T1, T1c and T2.
+_EDGE_OF_TISSUE = (0.08, 0.27, 0.2, 0.22)  # On the way from white matter to CSF.
 _GAINS = (0.3, 3.0)
 
 
@@ -47,7 +48,7 @@ class Shading:
 
     def edge_on(self, grid: Grid, device: torch.device) -> torch.Tensor:
         """Where tissue ends in each contrast, and a mixture with CSF begins."""
-        fluid = torch.tensor(_CSF).view_as(self.typical).maximum(self.black)
+        fluid = torch.tensor(CSF_LEVELS).view_as(self.typical).maximum(self.black)
         edge = torch.lerp(self.typical, fluid, torch.tensor(_EDGE_OF_TISSUE).view_as(fluid))
         gain = self.gain(self.white.flatten(1)).view_as(self.white)
         return resample((self.black + (edge - self.black) * gain).to(device), self.grid, grid)
