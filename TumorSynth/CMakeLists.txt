@@ -74,6 +74,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/methods/volumetric/__init__.py
   TumorSynthLib/methods/volumetric/cohort_tumors.py
   TumorSynthLib/methods/volumetric/core.py
+  TumorSynthLib/methods/volumetric/core_tissues.py
   TumorSynthLib/methods/volumetric/draft.py
   TumorSynthLib/methods/volumetric/edema.py
   TumorSynthLib/methods/volumetric/effacement.py

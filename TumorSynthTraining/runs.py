@@ -62,9 +62,10 @@ def train_run(cache: Path, out: Path, choices: Choices, schedule: Schedule) -> N
             starts = {
                 kind: _start(kind, setups.get(kind) or model.manifest.networks[kind.name].plain(), model)
                 for kind in TASKS[method]
+                if not (out / kind.name / LAST).exists()
             }
             for kind, checkpoint in starts.items():
-                for name in (BEST, LAST) if not (out / kind.name / LAST).exists() else ():
+                for name in (BEST, LAST):
                     save_checkpoint(out / kind.name / name, checkpoint)
         for task, share in zip(tasks, shares.values(), strict=True):
             minutes = schedule.minutes * share / sum(shares.values())

@@ -16,7 +16,7 @@ from TumorSynthLib.synthesis.estimates.tissue_levels import middle_slab, pure_ti
 from .data.cache import Case
 
 _MOST_PATIENTS = 200
-_CLEAREST_SHARE = {"flair": 0.55, "t1": 0.8, "t1c": 0.9, "t2": 0.7}
+_CLEAREST_SHARE = {"flair": 0.8, "t1": 0.8, "t1c": 0.9, "t2": 1.0}
 _SMOOTHINGS = np.linspace(0, MOST_SMOOTHING, 15)
 
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 from TumorSynthLib import Scan, Synthesizer, Tumor, Volume
 from TumorSynthLib.batch import Batch
 from TumorSynthLib.cli.commands import main
-from TumorSynthLib.compute.filters import high_pass
+from TumorSynthLib.compute.filters import blur_within, high_pass
 from TumorSynthLib.compute.randomness import stream
 from TumorSynthLib.dataset import TumorDataset
 from TumorSynthLib.domain.contrasts import CONTRASTS
@@ -50,6 +50,17 @@ def test_noise_and_gray_white_contrast_are_like_the_patients_and_vary_with_the_s
     assert 0.02 < flair_noise < 0.08 and 0.018 < t1c_noise < 0.05
     assert t1c_gray < 0.9 and 1.1 < flair_gray < t2_gray
     assert (found.max(0) > 1.04 * found.min(0)).all()
+
+
+def test_on_flair_the_cortex_varies_by_region_and_the_cisterns_are_not_always_dark(four_contrasts, redrawn):
+    anatomy, (first, second) = four_contrasts.anatomy, (signal(scan, "flair") for scan in (four_contrasts, redrawn))
+    masks = [anatomy.inner & ((anatomy.tissue - level).abs() < 0.05) for level in (0.5, 1, 0)]
+    ratio = (first / second).clamp(0.5, 2).log()
+    gray, white = ((blur_within(ratio, mask, 2) - blur_within(ratio, mask, 10))[mask].std() for mask in masks[:2])
+    assert 0.01 < white < 0.8 * gray < 0.1
+    height = torch.linspace(0, 1, anatomy.grid.shape[2])
+    cisterns, ventricles = (first.maximum(second)[masks[2] & part] for part in (height < 0.4, height > 0.52))
+    assert cisterns.quantile(0.75) > ventricles.quantile(0.75) + 0.15
 
 
 def test_a_t1c_has_many_vessels_outside_white_matter_and_another_seed_has_others(four_contrasts, redrawn):

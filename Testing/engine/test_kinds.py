@@ -79,6 +79,13 @@ def test_a_cyst_holds_even_fluid_where_a_ring_holds_debris(synthesizer, four_con
     assert np.ptp(cysts) / cysts[1] < np.ptp(rings) / rings[1]
 
 
+@pytest.mark.parametrize("offset", [0, 0.5])
+def test_a_core_of_one_voxel_is_made_wherever_its_center_lies_among_the_voxels(synthesizer, template_scan, offset):
+    center = template_scan.anatomy.grid.to_ras(template_scan.anatomy.grid.to_index(CENTER).round() + offset)
+    result = synthesizer.add(template_scan, Tumor(tuple(center), (8, 0.5, 0), seed=1), mass_effect=0)
+    assert np.count_nonzero(result.labels.array == ENHANCING) == 1
+
+
 def test_the_kind_that_a_seed_picked_is_recorded_and_gives_the_same_tumor(synthesizer, small_scan):
     tumor = Tumor(CENTER, (14, 9, 4), seed=3)
     result = synthesizer.add(small_scan, tumor)

@@ -10,8 +10,8 @@ from TumorSynthLib.compute.tensors import CPU
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.domain.tumor import KINDS
 from TumorSynthLib.domain.volume import Grid
-from TumorSynthLib.methods.volumetric.draft import Host, Palette, draft
-from TumorSynthLib.methods.volumetric.palette import darkest_in, fluids_in
+from TumorSynthLib.methods.volumetric.draft import Host, draft
+from TumorSynthLib.methods.volumetric.palette import Palette, darkest_in, fluids_in
 from TumorSynthLib.models.styles import PALETTE_KNOTS, Look
 from TumorSynthLib.scans.scanner_noise import grain_from
 from TumorSynthLib.scans.scanner_sharpness import relative_spectrum

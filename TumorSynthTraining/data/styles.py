@@ -13,7 +13,8 @@ from TumorSynthLib.compute.ranking import largest_piece
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.methods.volumetric.core import FORM_SIZE
-from TumorSynthLib.methods.volumetric.draft import depths, knot_shares
+from TumorSynthLib.methods.volumetric.draft import depths
+from TumorSynthLib.methods.volumetric.palette import knot_shares
 from TumorSynthLib.methods.volumetric.shading import EVERY, Shading
 from TumorSynthLib.models.styles import Look
 

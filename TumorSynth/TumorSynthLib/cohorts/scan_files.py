@@ -1,6 +1,7 @@
 """One scan's files, as they were found."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,17 +54,18 @@ class ScanFiles:
 
     def checksum(self) -> str:
         """Of what its files hold, and as what. It is empty if they cannot be read, and `load` then says why."""
-        try:
-            return " ".join(f"{role}:{content_checksum(paths)}" for role, paths in sorted(self.paths.items()))
-        except OSError:
-            return ""
+        return " ".join(f"{role}:{checksum}" for role, checksum in sorted(self._checksums.items()))
 
     def image_checksums(self) -> list[str]:
         """One for each contrast's file."""
-        images = ScanFiles(
-            self.name, self.patient, {name: self.paths[name] for name in self.contrasts if self.paths[name]}
-        )
-        return [each.partition(":")[2] for each in images.checksum().split()]
+        return [each for role, each in self._checksums.items() if role in CONTRASTS and self.paths[role]]
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        try:
+            return {role: content_checksum(paths) for role, paths in self.paths.items()}
+        except OSError:
+            return {}
 
     def check(self, label_scheme: str | None = None) -> None:
         """Refuses files that could be read in more than one way."""

@@ -17,6 +17,7 @@ LABEL_NAMES = {
     CAVITY: "Resection cavity",
     NON_ENHANCING: "Non-enhancing tumor",
 }
+SCORED_REGIONS = ("whole", "core", "enhancing")
 
 SCHEMES = {
     "brats2015": {1: NECROSIS, 2: EDEMA, 3: NON_ENHANCING, 4: ENHANCING},
@@ -106,6 +107,12 @@ def nested_regions(labels: np.ndarray) -> np.ndarray:
     necrosis = (labels == NECROSIS) | (labels == NON_ENHANCING)
     core = necrosis | (labels == ENHANCING)
     return np.stack([core | (labels == EDEMA), core, necrosis])
+
+
+def scored_regions(labels: np.ndarray) -> np.ndarray:
+    """A mask for each of SCORED_REGIONS."""
+    whole, core, necrosis = nested_regions(np.ascontiguousarray(labels))
+    return np.stack([whole, core, core & ~necrosis])
 
 
 def labels_of(regions: np.ndarray) -> np.ndarray:

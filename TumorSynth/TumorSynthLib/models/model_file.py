@@ -1,13 +1,11 @@
 """A model file: a zip of traced TorchScript networks, a manifest and, for the volumetric method, an atlas."""
 
-import copy
 import io
 import json
 import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -61,13 +59,6 @@ class Model:
         if self._atlas is None:
             raise TumorSynthError(f"The model {self.name} has no map of the brain's regions.")
         return self._atlas
-
-    def without_scanners(self) -> "Model":
-        """It gives its fill network's estimates as they are."""
-        plain = copy.copy(self)
-        plain.manifest = replace(self.manifest, population=replace(self.population, scanners=None))
-        plain.checksum += " without scanners"
-        return plain
 
     def weights(self, name: str) -> dict[str, torch.Tensor]:
         """One network's, as its class in the training package takes them."""

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from ..domain.labels import OUTLINE, encode_labels, nested_regions
+from ..domain.labels import OUTLINE, SCORED_REGIONS, encode_labels, scored_regions
 from ..domain.volume import Grid, Volume, bounding_box
 from ..files.tumor_record import Lesion
 from .cases import Pair
 
-REGIONS = ("whole", "core", "enhancing")
 SMALLEST_ML = 0.05  # A smaller piece is no false positive, and no lesion unless it was added as one.
 
 
@@ -46,8 +45,8 @@ def score_case(pair: Pair) -> CaseScore:
     reference, predicted, given = pair.read()
     either = (reference.array > 0) | (predicted.array > 0)
     box = bounding_box(either) if either.any() else (slice(0, 1),) * 3
-    grid, count = reference.grid.part(box), 1 if given.read_as == OUTLINE else len(REGIONS)
-    true, found = (_regions(each.array[box])[:count] for each in (reference, predicted))
+    grid, count = reference.grid.part(box), 1 if given.read_as == OUTLINE else len(SCORED_REGIONS)
+    true, found = (scored_regions(each.array[box])[:count] for each in (reference, predicted))
     (lesions, lesion_ml), (pieces, piece_ml) = (_pieces(each[0], grid) for each in (true, found))
     added, scores = _added_by_piece(pair, lesions, grid), []
     for number in sorted({*np.flatnonzero(lesion_ml >= SMALLEST_ML).tolist(), *added}):
@@ -70,11 +69,6 @@ def _as_stored(pair: Pair, labels: np.ndarray) -> np.ndarray:
     return labels if pair.scheme == OUTLINE else encode_labels(Volume(labels, np.eye(4)), pair.scheme).array
 
 
-def _regions(labels: np.ndarray) -> np.ndarray:
-    whole, core, necrosis = nested_regions(np.ascontiguousarray(labels))
-    return np.stack([whole, core, core & ~necrosis])
-
-
 def _pieces(mask: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Each 26-connected piece has a number from 1, and at that place a volume in mL."""
     pieces = sitk.GetArrayFromImage(sitk.ConnectedComponent(_image(mask), True))
@@ -92,7 +86,7 @@ def _added_by_piece(pair: Pair, pieces: np.ndarray, grid: Grid) -> dict[int, Les
 
 def _dice(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
     overlap, dice = sitk.LabelOverlapMeasuresImageFilter(), {}
-    for region, reference, prediction in zip(REGIONS, true, found, strict=False):
+    for region, reference, prediction in zip(SCORED_REGIONS, true, found, strict=False):
         if reference.any():
             overlap.Execute(_image(prediction), _image(reference))
             dice[region] = round(overlap.GetDiceCoefficient(), 4)

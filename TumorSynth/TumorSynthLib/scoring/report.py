@@ -12,27 +12,28 @@ from matplotlib.figure import Figure
 
 from ..cohorts.overview import LESION_COLUMNS, lesion_cells
 from ..domain.contrasts import CONTRAST_TITLES
+from ..domain.labels import SCORED_REGIONS
 from ..domain.volume import Volume
 from ..files.tables import table_text
 from ..files.volumes import read_volume
 from ..scans.intensity import IntensityScale
 from ..synthesis.preview import PLANES, gray_tile, plane_grid, sheet, tumor_center, with_labels
 from .cases import Pair
-from .measures import REGIONS, SMALLEST_ML, CaseScore
+from .measures import SMALLEST_ML, CaseScore
 from .scores import Group, Scores
 
 _WORST, _SIDE_MM = 6, 128
 
 
 def write_report(scores: Scores, pairs: Mapping[str, Pair], out: Path) -> None:
-    dice_columns, breakdowns = [f"dice_{region}" for region in REGIONS], scores.breakdowns()
+    dice_columns, breakdowns = [f"dice_{region}" for region in SCORED_REGIONS], scores.breakdowns()
     tables = {
         "cases": (
             ["case", *dice_columns, "lesions", "detected", "false_positives", "false_positive_ml"],
             [
                 [
                     case.case,
-                    *map(case.dice.get, REGIONS),
+                    *map(case.dice.get, SCORED_REGIONS),
                     len(case.lesions),
                     sum(each.detected for each in case.lesions),
                     len(case.false_positives_ml),
@@ -49,7 +50,7 @@ def write_report(scores: Scores, pairs: Mapping[str, Pair], out: Path) -> None:
                     *each.center_ras,
                     each.volume_ml,
                     int(each.detected),
-                    *map(each.dice.get, REGIONS),
+                    *map(each.dice.get, SCORED_REGIONS),
                     *(lesion_cells(each.added) if each.added else [None] * len(LESION_COLUMNS)),
                 ]
                 for case in scores.cases
@@ -59,7 +60,7 @@ def write_report(scores: Scores, pairs: Mapping[str, Pair], out: Path) -> None:
         "breakdown": (
             ["by", "group", "lesions", "detected", *dice_columns],
             [
-                [name, group.name, group.lesions, group.detected, *map(group.dice.get, REGIONS)]
+                [name, group.name, group.lesions, group.detected, *map(group.dice.get, SCORED_REGIONS)]
                 for name, groups in breakdowns.items()
                 for group in groups
             ],
@@ -72,7 +73,7 @@ def write_report(scores: Scores, pairs: Mapping[str, Pair], out: Path) -> None:
     text = page.render(
         headline=scores.headline(),
         smallest_ml=SMALLEST_ML,
-        regions=REGIONS,
+        regions=SCORED_REGIONS,
         breakdowns=breakdowns,
         plot=_plot(breakdowns),
         worst=[(case, _picture(case, pairs[case.case])) for case in worst],
@@ -92,7 +93,7 @@ def _mean(dice: Mapping[str, float]) -> float:
 def _plot(breakdowns: Mapping[str, list[Group]]) -> str:
     figure = Figure((11, 6.4), layout="constrained")
     for axes, (name, groups) in zip(figure.subplots(2, 2, sharey=True).flat, breakdowns.items(), strict=True):
-        series = {f"Dice, {region}": [group.dice.get(region, np.nan) for group in groups] for region in REGIONS}
+        series = {f"Dice, {region}": [group.dice.get(region, np.nan) for group in groups] for region in SCORED_REGIONS}
         series = {"Detected": [group.detected / group.lesions for group in groups]} | series
         for number, (label, values) in enumerate(series.items()):
             axes.bar(np.arange(len(groups)) + 0.2 * number - 0.3, values, 0.2, label=label, zorder=2)

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..domain.regions import REGIONS as BRAIN_REGIONS
+from ..domain.labels import SCORED_REGIONS
+from ..domain.regions import REGIONS
 from ..domain.tumor import KINDS
-from .measures import REGIONS, CaseScore, LesionScore
+from .measures import CaseScore, LesionScore
 
 _VOLUMES_ML, _PROMINENCES = (1, 5, 20, 50, 100), (0.5, 0.75, 1, 1.25)
 _NOT_ADDED = "not recorded"
@@ -50,7 +51,7 @@ class Scores:
         return {
             "volume": self._by(volumes, lambda each: volumes[np.digitize(each.volume_ml, _VOLUMES_ML)]),
             "kind": self._by(KINDS, lambda each: each.added.kind if each.added else None),
-            "region": self._by(BRAIN_REGIONS, lambda each: each.added.region if each.added else None),
+            "region": self._by(REGIONS, lambda each: each.added.region if each.added else None),
             "prominence": self._by(
                 prominences,
                 lambda each: prominences[np.digitize(each.added.prominence, _PROMINENCES)] if each.added else None,
@@ -65,7 +66,7 @@ class Scores:
 
 
 def mean_dice(scored: Sequence[CaseScore] | Sequence[LesionScore]) -> dict[str, float]:
-    values = {region: [each.dice[region] for each in scored if region in each.dice] for region in REGIONS}
+    values = {region: [each.dice[region] for each in scored if region in each.dice] for region in SCORED_REGIONS}
     return {region: round(float(np.mean(each)), 4) for region, each in values.items() if each}
 
 

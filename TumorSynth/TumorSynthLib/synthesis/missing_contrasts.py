@@ -36,25 +36,26 @@ def fill_input(images: torch.Tensor, brain: torch.Tensor, around: torch.Tensor, 
     return torch.cat([flattened, shading, around[4:], brain[None]]).mul_(brain)
 
 
-def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: torch.dtype, seed: int) -> Scan:
+def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: torch.dtype, seed: int | None) -> Scan:
     """The scan with its missing contrasts added on the labels' grid, as int16 with 0 outside the brain.
 
-    A model without a table of scanners gives its network's output as it is, whatever the seed.
+    Without a seed, or a table of scanners, they are the network's output as it is.
     """
     missing = [contrast for contrast in CONTRASTS if contrast not in scan.anatomy.measured]
     if not missing:
         return scan
     source = scan.estimate_source
-    if source is None or source.model != model.checksum:
+    scanners = None if seed is None else model.population.scanners
+    if source is None or source.model != model.checksum or (source.draw is None) != (scanners is None):
         images = dict(zip(CONTRASTS, network_output(scan.anatomy, model, device, dtype), strict=True))
         black = model.population.black_levels
-        if model.population.scanners is None:
+        if scanners is None:
             signals = {name: 1 - _on_reference(scan, images[name]) / black[name] for name in missing}
             return _with_signals(scan, signals, EstimateSource(model.checksum), None)
         signals = {name: 1 - images[name].cpu() / black[name] for name in missing}
         atlas = model.atlas if model.traits.has_atlas else None
-        source = EstimateSource(model.checksum, Rescanner(scan.anatomy, signals, model.population.scanners, atlas).draw)
-    if source.draw is None or (source is scan.estimate_source and seed == scan.estimate_seed):
+        source = EstimateSource(model.checksum, Rescanner(scan.anatomy, signals, scanners, atlas).draw)
+    if source.draw is None or seed is None or (source is scan.estimate_source and seed == scan.estimate_seed):
         return scan
     signals = {name: _on_reference(scan, signal) for name, signal in source.draw(seed).items()}
     return _with_signals(scan, signals, source, seed)

@@ -209,15 +209,14 @@ class Synthesizer:
         seed: chooses their gray-white contrast, noise and vessels. A scan that has estimates gets new ones.
         """
         model, seed = self.filling_model, checked_seed(seed)
-        return self._run(lambda method: with_all_contrasts(scan, model, method.device, method.dtype, seed))
+        # A model of release 0.3 goes on getting the plain estimates with which its results were made.
+        drawn = seed if self.model.manifest.format_version >= 3 else None
+        return self._run(lambda method: with_all_contrasts(scan, model, method.device, method.dtype, drawn))
 
     @cached_property
     def filling_model(self) -> Model:
         """The model that estimates contrasts: the default one, if this one cannot."""
-        if "fill" in self.model.traits.networks:
-            return self.model
-        # A paper model of release 0.3 goes on getting the plain estimates with which its results were made.
-        return _shipped_model().without_scanners() if self.model.manifest.format_version < 3 else _shipped_model()
+        return self.model if "fill" in self.model.traits.networks else _shipped_model()
 
     @cached_property
     def _mapping_model(self) -> Model:

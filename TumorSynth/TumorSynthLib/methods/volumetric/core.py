@@ -105,13 +105,14 @@ def sketched(
     site: Site, network: Network, radii_mm: Sequence[float], form: Sequence[float], noise: Noise
 ) -> tuple[Sketch, Grid]:
     """The network's output, tilted toward the center, and the box of the lattice that the core needs."""
-    (cube, image, context), radius = shape_inputs(site, radii_mm, form), radii_mm[1]
+    radius = max(radii_mm[1], float(site.lattice.spacing_mm.max()))  # A smaller cube could lie between the voxels.
+    cube, image, context = shape_inputs(site, (radii_mm[0], radius, radii_mm[2]), form)
     inputs = channels_last(image[None]), channels_last(noise(1, NOISE_CHANNELS, *cube.shape)), context[None]
     output = network(*inputs)[0].float().contiguous()
     within = np.pad(to_array(image[2] > 0)[1:-1, 1:-1, 1:-1], 1)
     tilted = centered(to_array(output[0]), within, cube, site.center_ras, radius, _SKETCH_DRIFT)[1]
     output = torch.cat([to_tensor(tilted)[None].to(site.device), output[1:]])
-    return Sketch(cube, output, radius), site.box_for(tilted, within, cube, radius)
+    return Sketch(cube, output, radii_mm[1]), site.box_for(tilted, within, cube, radius)
 
 
 def core_regions(site: Site, sketch: Sketch, grid: Grid, necrosis_mm: float, cystic: bool) -> np.ndarray:

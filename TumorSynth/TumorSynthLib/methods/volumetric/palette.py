@@ -1,6 +1,7 @@
 """The intensities that one tumor gets in one host."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,16 +10,37 @@ from ...compute.randomness import stream
 from ...compute.tensors import to_array, to_tensor
 from ...domain.contrasts import CONTRASTS
 from ...models.manifest import Population
+from ...models.styles import PALETTE_KNOTS, Look
 from ..levels import fitted_levels
 from ..method import Focus
-from .draft import Palette
 from .shading import CSF_LEVELS, Shading
 from .style import style_row
 
 _FLAIR, _T1, _T1C, _T2 = range(len(CONTRASTS))
 _WET = [_FLAIR, _T2]
 _FLOOR_OF_SMALL_TUMORS = (11, 20), (1, 0)  # By the outer radius, as a share of the patients' median edema.
+_USUAL_FLUID_ON_T1 = -1.25  # By how much it differs from white matter.
 _USUAL_FLUID_ON_T2 = 2.4  # By how much it exceeds white matter, over that signal.
+
+
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """What a tumor is painted with.
+
+    levels: (3, 4), by how much necrosis, edema and enhancing tumor differ from white matter.
+    darkest: (4), the same of CSF, where that is dark.
+    fluids: (2, 4), the same of a cyst's fluid with little protein and with much.
+    has_both_t1: whether the host has a T1 and a T1c, which must then agree.
+    """
+
+    kind: str
+    levels: torch.Tensor
+    looks: Sequence[Look]
+    darkest: torch.Tensor
+    fluids: torch.Tensor
+    prominence: float
+    seed: int
+    has_both_t1: bool = False
 
 
 def palette_for(population: Population, focus: Focus, shading: Shading, traits: list[list[float]]) -> Palette:
@@ -34,6 +56,8 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
     if focus.kind == "non-enhancing":
         necrosis[_T1] = min(necrosis[_T1], levels[1, _T1])
         necrosis[_WET] = np.maximum(necrosis[_WET], [usual[_FLAIR] or -np.inf, 0.9 * levels[1, _T2]])
+    # A sharp T1 sets white matter farther off from the rest than the patients' do, and so from tumor too.
+    levels[:, _T1] *= max(fluid[_T1] / _USUAL_FLUID_ON_T1, 1)
     fluids = fluids_in(shading, levels)
     # Where fluid outshines white matter far more than in the patients, tumor does so by less.
     dimming = min(_USUAL_FLUID_ON_T2 * signal[_T2] / fluid[_T2], 1)
@@ -64,3 +88,34 @@ def darkest_in(shading: Shading) -> torch.Tensor:
     darkest = np.minimum(np.maximum(CSF_LEVELS, black) - white, -0.1)
     darkest[_T2] = 0.7 * (black - white)[_T2]
     return to_tensor(darkest)
+
+
+def knot_shares(main: torch.Tensor) -> torch.Tensor:
+    """(knot, point): how much each of PALETTE_KNOTS counts at these values of a region's main variation."""
+    knots = to_tensor(PALETTE_KNOTS).to(main)[:, None]
+    return (1 - (main.clamp(knots[0], knots[-1]) - knots).abs() / (knots[1] - knots[0])).clamp_min(0)
+
+
+def shaded(
+    palette: Palette,
+    region: int,
+    weight: torch.Tensor,
+    near: Sequence[torch.Tensor],
+    noise: torch.Tensor,
+    second: torch.Tensor,
+) -> torch.Tensor:
+    """(contrast, point): one region's intensities, also a little beyond the points that `weight` gives it."""
+    look = palette.looks[region]
+    weight = (weight + 1e-6) / (weight + 1e-6).sum()
+
+    def standard(values: torch.Tensor, least_sd: float) -> torch.Tensor:
+        values = values - values @ weight
+        return values * (values.square() @ weight + least_sd**2).rsqrt()
+
+    following = sum(slope * standard(depth, 0.03) for slope, depth in zip(look.along_depth, near, strict=True))
+    rest = max(1 - float(np.square(look.along_depth).sum()), 0.25) ** 0.5
+    # A patient's region also fades at its edge because the scanner blurs it, and that is done later.
+    main = 1.1 * standard(0.8 * following + rest * standard(noise, 0.3), 0.1)
+    colors, seconds = (to_tensor(each).to(main) for each in (look.palette, look.second))
+    values = torch.addmm(palette.levels[region, :, None].to(main), colors.T, knot_shares(main))
+    return values.addcmul_(seconds[:, None], second)

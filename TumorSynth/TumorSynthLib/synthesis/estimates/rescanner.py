@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from ...compute.filters import blur
+from ...compute.filters import blur, smooth_noise
+from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import resample
 from ...compute.tensors import to_tensor
@@ -20,11 +21,12 @@ from ...scans.anatomy import Anatomy
 from .dura import sinuses_and_falx, tentorium
 from .noise import noise_at
 from .tissue_levels import middle_slab, pure_tissues, tissue_levels
-from .ventricles import deep_fluid
+from .ventricles import deep_fluid, near_the_base
 from .vessels import Vessels
 
 _SHARPENING, _DETAIL_VOXELS = 0.8, 1.2
 _FLAIR_FROM_TISSUE = 0.6
+_PATCH_CELLS, _MOST_SHADING, _FLOW_SIGNAL = (1.3, 4), 0.1, 0.7
 _LEAST_BLOOD, _PLEXUS_SHARE = 1.9, 0.75
 
 
@@ -38,7 +40,7 @@ class Rescanner:
     def __init__(
         self, anatomy: Anatomy, signals: Mapping[str, torch.Tensor], table: ScannerTable, atlas: Atlas | None = None
     ) -> None:
-        self._table, self._shape = table, anatomy.grid.shape
+        self._table, self._grid, self._shape = table, anatomy.grid, anatomy.grid.shape
         near_brain = blur(anatomy.brain.float(), _DETAIL_VOXELS)
         self._voxels = (near_brain > 0.1).flatten().nonzero()[:, 0].int()
         middle = partial(resample, source=anatomy.grid, target=middle_slab(anatomy.grid))
@@ -55,6 +57,7 @@ class Rescanner:
                 # The network dims the cortex, which thick slices mix with fluid, and so hides its ribbon.
                 signal.lerp_(_mixed(mix, levels * [0.5, 1.1, 1]), _FLAIR_FROM_TISSUE * anatomy.free)
                 levels = tissue_levels(middle(signal), pure).clip(0.02)
+                self._flowing = self._kept(near_the_base(anatomy))
             elif contrast == "t1c":
                 excess = (signal - _mixed(mix, levels) - 0.1).clamp_min_(0) * (1 - 2 * mix[1]).clamp_min_(0)
                 signal -= excess * anatomy.free
@@ -78,7 +81,12 @@ class Rescanner:
                 signal.lerp_(torch.tensor(max(look.brightest, _LEAST_BLOOD)), blood)
             elif vessels is not None and contrast == "t2":  # Fast blood, as in the wider vessels, gives no signal.
                 signal.mul_(1 - 0.7 * vessels**3 * self._free)
-            signal.addcmul_(signal, trend, value=0.5 * look.shading)
+            patches = self._patches(stream(seed, "patches", CONTRASTS.index(contrast)))
+            if contrast == "flair":  # Fluid that flows is not nulled, as in the cisterns.
+                signal.addcmul_(mix[0] * self._flowing, (patches + 0.3).clamp_(0, 1), value=_FLOW_SIGNAL)
+            # White matter is the most even tissue.
+            patches.mul_(1 - 0.6 * mix[1]).add_(trend, alpha=1.4).mul_(min(look.shading, _MOST_SHADING))
+            signal.mul_(patches.exp_())
             rng = stream(seed, "noise", CONTRASTS.index(contrast))
             signal.add_(noise_at(self._voxels, self._shape, look.smoothing, rng), alpha=look.noise)
             # A magnitude image: where the signal is weak, noise only adds to it.
@@ -94,6 +102,12 @@ class Rescanner:
             for size in self._shape
         )
         return self._flat(first[:, None, None] + second[:, None] + third)
+
+    def _patches(self, rng: np.random.Generator) -> torch.Tensor:
+        """What the given contrasts cannot tell of a region's signal. It varies over centimeters, with an SD near 1."""
+        coarse, noise = self._grid.lattice(0, np.add(self._shape, 7) // 4, 4), tabled_noise(rng)
+        small, large = (smooth_noise(noise, coarse.shape, sigma) for sigma in _PATCH_CELLS)
+        return self._flat(resample(0.7 * small + 0.7 * large, coarse, self._grid))
 
     def _flat(self, volume: torch.Tensor) -> torch.Tensor:
         return volume.flatten().index_select(0, self._voxels)

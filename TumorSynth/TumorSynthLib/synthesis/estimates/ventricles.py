@@ -40,6 +40,14 @@ def deep_fluid(anatomy: Anatomy, solid: torch.Tensor) -> tuple[torch.Tensor, tor
     return resample(near > 0.04, grid, anatomy.grid), resample(plexus, grid, anatomy.grid)
 
 
+def near_the_base(anatomy: Anatomy) -> torch.Tensor:
+    """1 around the brainstem and the midbrain, where the cisterns lie, and 0 from the lateral ventricles up."""
+    coarse = anatomy.grid.coarsened(8)
+    low = (-(torch.linspace(0, 1, coarse.shape[2]) - 0.5) * 10).clamp_(0, 1)
+    middle = ((_ASIDE_MM - anatomy.midline.offsets_on(coarse).abs()) / 15).clamp_(0, 1)
+    return resample(low * middle, coarse, anatomy.grid) * anatomy.free
+
+
 def _opened(image: torch.Tensor) -> torch.Tensor:
     """Without all that is bright and under five voxels wide."""
     for pick in (torch.minimum, torch.maximum):
