@@ -128,13 +128,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     segment.add_argument("tests", nargs="*", type=Path, metavar="TEST_DIR", help="without any, only val is scored")
     segment.add_argument("--cache", required=True, type=Path, help="the training and validation patients")
     segment.add_argument("--out", required=True, type=Path, metavar="DIR")
+    segment.add_argument("--hosts", nargs="+", type=Path, default=[], metavar="DIR", help="healthy heads; a T1 will do")
+    segment.add_argument("--cases", type=at_least(1), default=400, help="synthetic, in those heads (default 400)")
     segment.add_argument(
-        "--arms", nargs="+", choices=ARMS, metavar="ARM", help=f"of {', '.join(ARMS)} (default: all that have a model)"
+        "--arms", nargs="+", choices=ARMS, metavar="ARM", help=f"of {', '.join(ARMS)} (default: all that can run)"
     )
     segment.add_argument("--model", action="append", default=[], type=_named_model, metavar="GENERATOR=FILE")
-    segment.add_argument("--steps", type=at_least(1), default=4000, help="for every arm (default 4000)")
+    segment.add_argument("--steps", type=at_least(1), default=1500, help="for every arm (default %(default)s)")
+    segment.add_argument(
+        "--pretraining",
+        type=_share,
+        default=0.5,
+        metavar="SHARE",
+        help="of the steps: the first, on synthetic cases alone (default %(default)s)",
+    )
+    segment.add_argument(
+        "--synthetic-share",
+        type=_share,
+        default=0.5,
+        metavar="SHARE",
+        help="of the patches after (default %(default)s)",
+    )
     segment.add_argument("--width", type=at_least(2), default=16, help="of the U-Net (default 16)")
-    segment.add_argument("--batch-size", type=at_least(2), default=16, help="slices (default 16)")
+    segment.add_argument("--batch-size", type=at_least(2), default=3, help="patches (default 3)")
     segment.add_argument("--seeds", type=at_least(1), default=3, help="for the main arms (default 3)")
     segment.add_argument("--workers", type=at_least(1), default=1, help="runs at a time (default 1)")
     segment.add_argument("--label-scheme", choices=SCHEMES)
@@ -237,17 +253,30 @@ def _named_model(text: str) -> tuple[str, str]:
     return name, path
 
 
+def _share(text: str) -> float:
+    if not 0 <= (share := float(text)) < 1:
+        raise argparse.ArgumentTypeError("must be at least 0, and below 1")
+    return share
+
+
 def _segmentation(args: argparse.Namespace) -> None:
     from TumorSynthLib.compute.devices import choose_device
 
-    from .evaluation.segmentation.experiment import Experiment
-    from .evaluation.segmentation.records import Training
+    from .evaluation.segmentation.experiment import Design, Experiment
+    from .evaluation.segmentation.records import Mixing, Training
 
     models = {name: name for name in shipped_models()} | dict(args.model)
-    arms = dict.fromkeys(args.arms or [name for name, arm in ARMS.items() if arm.added in (None, "paste", *models)])
-    training, device = Training(args.steps, args.width, args.batch_size), str(choose_device(args.device))
-    experiment = Experiment(args.cache, args.tests, args.out, [*arms], models, training, args.seeds, args.label_scheme)
-    experiment.run(device, args.workers)
+    possible = [
+        name for name, arm in ARMS.items() if arm.added in (None, "paste", *models) and (args.hosts or not arm.in_hosts)
+    ]
+    design = Design(
+        arms=list(dict.fromkeys(args.arms or possible)),
+        models=models,
+        training=Training(args.steps, args.width, args.batch_size),
+        mixing=Mixing(args.pretraining, args.synthetic_share),
+        **{name: getattr(args, name) for name in ("tests", "hosts", "cases", "seeds", "label_scheme")},
+    )
+    Experiment(args.cache, args.out, design, str(choose_device(args.device))).run(args.workers)
     print(f"Wrote {args.out / 'report.md'}")
 
 

@@ -1,4 +1,4 @@
-"""The cache, checkpoints and models that release 0.3.0 wrote."""
+"""The cache, checkpoints, models and experiment that release 0.3.0 wrote."""
 
 import shutil
 
@@ -31,6 +31,8 @@ def written(release, patients, tmp_path_factory):
             ["train", root / "cache", "--method", method, "--out", root / method, "--steps", 1, *TINY, *options],
             ["export", root / method, "--cache", root / "cache", "--out", root / f"{method}.tsmodel"],
         ]
+    small = ["--arms", "real", "--steps", 1, "--width", 2, "--seeds", 1, "--device", "cpu"]
+    commands += [["evaluate", "segmentation", "--cache", root / "cache", *small, "--out", root / "experiment"]]
     release.run("TumorSynthTraining.__main__", *commands, setup=SHORT_VALIDATION)
     return root
 
@@ -75,6 +77,16 @@ def test_a_cache_gains_the_tissues_that_it_lacks(run, written, tmp_path, monkeyp
     options = ["--method", "cbgan", "--with", "tissues", "--crop", 128, "--steps", 1, *TINY]
     assert run("train", written / "cache", "--out", tmp_path, *options) == 0
     assert list(written.glob("cache/val/*/tissue.npy"))
+
+
+def test_an_experiment_keeps_its_files_and_takes_no_new_run(run, written, capsys):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in (written / "experiment").rglob("*")}
+
+    before = files()
+    assert run("evaluate", "segmentation", "--cache", written / "cache", "--out", written / "experiment") == 1
+    assert "earlier release" in capsys.readouterr().err
+    assert files() == before and written / "experiment/report.md" in before
 
 
 def test_a_checkpoint_from_before_the_release_is_refused_with_the_way_out(run, written, tmp_path, capsys):

@@ -22,11 +22,15 @@ _MOST_HOSTS, _MOST_PATIENTS, _PICTURES = 20, 100, 4
 
 
 def find_hosts(folder: Path) -> list[ScanFiles]:
-    """Preparing a head takes longer than a tumor, so of many heads only some are used."""
     hosts = [files for files in survey(folder, exclude=["ref_*"]).hosts() if "labels" not in files.paths]
     if not hosts:
         raise TumorSynthError(f"Every scan in {folder} has a tumor's labels; --hosts takes healthy heads.")
-    return hosts[:: -(-len(hosts) // _MOST_HOSTS)]
+    return hosts
+
+
+def some_hosts(hosts: Sequence[ScanFiles], most: int) -> Sequence[ScanFiles]:
+    """Preparing a head takes longer than a tumor, so of many heads only some are used."""
+    return hosts[:: -(-len(hosts) // most)]
 
 
 def patient_signs(training: Sequence[Case]) -> SignFigures:
@@ -45,7 +49,7 @@ def host_figures(
 ) -> HostFigures:
     """pictures: the start of their paths."""
     cases, measures, checks, skipped = RandomCases(synthesizer, seed), [], [], []
-    hosts = hosts[:count]
+    hosts = some_hosts(hosts, _MOST_HOSTS)[:count]
     for index, files in enumerate(tqdm(hosts, desc="hosts", disable=None)):
         try:
             host = synthesizer.fill_missing(files.load(device=synthesizer.device))  # The network runs once.

@@ -1,4 +1,4 @@
-"""The cases that an arm adds, each made from one of its own patients."""
+"""The cases that an arm adds: made in healthy heads, or from its own patients."""
 
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from TumorSynthLib import Scan, Synthesizer, Volume
+from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.compute.randomness import stream
 from TumorSynthLib.domain.contrasts import CONTRASTS
 from TumorSynthLib.domain.labels import LabelMap
@@ -19,20 +20,19 @@ from ...data.cache import Case
 from ...data.mirror import Mirror, is_one_sided
 from ..patients import mirrored_host
 from .arms import GENERATORS
-from .stacks import write_result, write_stack
+from .stored import store, store_result
 
 _PASTE_JITTER_VOXELS = 6
 
 
 @dataclass(frozen=True)
 class Order:
-    """One case to make. `donor` lends its tumor when the generator is "paste"."""
+    """One case to make from a patient. `donor` lends its tumor when the generator is "paste"."""
 
     folder: Path
     generator: str
     model: Path | None
     donor: Case
-    seed: int
     number: int
 
 
@@ -46,18 +46,26 @@ def can_host(case: Case) -> bool:
     return is_one_sided(case.measures.share_across_midline)
 
 
-def make_cases(case: Case, orders: list[Order], device: str) -> None:
+def make_in_head(files: ScanFiles, model: Path, seeds: dict[Path, int], device: str) -> None:
+    """As `tumorsynth batch --fill-missing` makes them. seeds: of each case, by its folder."""
+    synthesizer, scan = _synthesizer(model, device), files.load(device=device)
+    for folder, seed in seeds.items():
+        scan = synthesizer.fill_missing(scan, seed)
+        store_result(folder, synthesizer.add(scan, synthesizer.random_tumors(scan, seed)))
+
+
+def make_in_patient(case: Case, orders: list[Order], device: str) -> None:
     patient, host = cache(partial(_patient_of, case)), cache(partial(_host_of, case))
     for order in orders:
-        rng = stream(order.seed, "added", order.number)
+        rng = stream(0, "added", order.number)
         if order.generator == "paste":
             _paste(order, host(), rng)
         elif needs_host(order.generator):
             synthesizer = _synthesizer(order.model, device)
             tumors = synthesizer.random_tumors(host(), int(rng.integers(2**62)))
-            write_result(order.folder, synthesizer.add(host(), tumors))
+            store_result(order.folder, synthesizer.add(host(), tumors))
         else:
-            write_result(order.folder, _augmenter(order.model, device)(patient(), rng))
+            store_result(order.folder, _augmenter(order.model, device)(patient(), rng))
 
 
 def _paste(order: Order, host: Scan, rng: np.random.Generator) -> None:
@@ -69,7 +77,9 @@ def _paste(order: Order, host: Scan, rng: np.random.Generator) -> None:
     images, brain, labels = (order.donor.crop(name, grid).flip(flips) for name in ("images", "brain", "labels"))
     labels = labels * anatomy.brain
     weight = opacity((labels > 0).float()) * brain
-    write_stack(order.folder, torch.lerp(anatomy.images, images.float(), weight), anatomy.brain, labels)
+    parts = (anatomy.brain, labels, *torch.lerp(anatomy.images, images.float(), weight))
+    mask, marked, *volumes = (Volume(each.numpy(), anatomy.grid.affine) for each in parts)
+    store(order.folder, volumes, mask, marked)
 
 
 def _patient_of(case: Case) -> Scan:

@@ -10,17 +10,19 @@ FEW_PATIENTS = 5
 @dataclass(frozen=True)
 class Arm:
     """
-    patients: "share" (REAL_SHARE of them), "few" or "all".
+    patients: "none", "few", "share" (REAL_SHARE of them) or "all".
     added: "paste", or one of GENERATORS.
-    real: whether those patients' own scans are trained on. Else they only lend their healthy hemispheres.
-    repeated: whether it is run with several seeds.
+    in_hosts: whether it adds the synthetic cases in healthy heads. Else its cases come from its own patients.
     """
 
     patients: str = "share"
     added: str | None = None
-    conventional: bool = False
-    real: bool = True
-    repeated: bool = False
+    in_hosts: bool = False
+
+    @property
+    def repeated(self) -> bool:
+        """Whether it is run with several seeds. The comparison of generators has one."""
+        return self.in_hosts or self.added is None
 
 
 # Each generator's method, and the parts that it must have been trained without.
@@ -37,26 +39,16 @@ GENERATORS: dict[str, tuple[str, set[str]]] = {
     "cbgan-single": ("cbgan", {"boundary", "coarse-to-fine"}),
 }
 
+_REAL_ONLY = {"few": "five", "share": "real", "all": "all"}
 ARMS = {
-    "real": Arm(repeated=True),
-    "conventional": Arm(conventional=True, repeated=True),
-    "paste": Arm(added="paste"),
-    **{name: Arm(added=name) for name, (method, _) in GENERATORS.items() if method != "volumetric"},
-    "volumetric": Arm(added="volumetric", repeated=True),
-    "volumetric+conventional": Arm(added="volumetric", conventional=True, repeated=True),
-    "own+conventional": Arm(added="own", conventional=True, repeated=True),
-    "all": Arm("all", repeated=True),
-    "all+conventional": Arm("all", conventional=True, repeated=True),
-    "five": Arm("few"),
-    "five+volumetric": Arm("few", "volumetric"),
-    "synthetic": Arm(added="volumetric", real=False),
+    "synthetic": Arm("none", "volumetric", in_hosts=True),
+    **{name: Arm(patients) for patients, name in _REAL_ONLY.items()},
+    **{f"{name}+synthetic": Arm(patients, "volumetric", in_hosts=True) for patients, name in _REAL_ONLY.items()},
+    **{name: Arm(added=name) for name in ("paste", *GENERATORS)},
 }
 
 
 def baseline_of(name: str) -> str | None:
-    """The arm that differs from this one only by what it adds."""
+    """The arm that differs from this one only by what it adds. Synthetic cases alone are held against all patients."""
     arm = ARMS[name]
-    if arm.conventional and name != "conventional":
-        return "conventional"
-    baseline = "five" if arm.patients == "few" else "real"
-    return None if name == baseline else baseline
+    return _REAL_ONLY.get(arm.patients, "all") if arm.added else None

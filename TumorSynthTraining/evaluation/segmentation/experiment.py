@@ -1,126 +1,128 @@
 """Plans the runs, does those that are not yet on disk, and writes the report."""
 
-import json
 import multiprocessing
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from tqdm import tqdm
 
 from TumorSynthLib import TumorSynthError
-from TumorSynthLib.cohorts.scan_files import ScanFiles
-from TumorSynthLib.files.atomic import atomic
 from TumorSynthLib.files.records import check_resumable, write_record
 from TumorSynthLib.models.model_file import Model
 
 from ...augment import complete_scans
 from ...data.cache import Case, open_split, some_patients
-from ...data.prepare_case import labels_on
-from ...loop import Schedule, train
-from ...presets import TaskSetup
-from .added import Order, can_host, make_cases, needs_host
-from .arms import ADDED_RATIO, ARMS, FEW_PATIENTS, GENERATORS, REAL_SHARE
-from .records import ExperimentRecord, Facts, Generator, Training
+from ..healthy_hosts import find_hosts, some_hosts
+from .arms import ARMS, FEW_PATIENTS, GENERATORS, REAL_SHARE
+from .cases import Cases, Job
+from .records import ExperimentRecord, Facts, Generator, Mixing, Training
 from .report import write_report
-from .segmenter import AugmentingSegmenterTask, SegmenterTask
-from .stacks import write_stack
+from .runs import Run
 
 VALIDATION = "validation"
+_LEAST_CASES_PER_HOST = 6
 
-Job = Callable[[], None]
 
-
-class Experiment:
+@dataclass(frozen=True, kw_only=True)
+class Design:
     """
-    cache: the training and validation patients. tests: folders of others, scored apart and together.
+    tests: folders of patients, scored apart and together. hosts: folders of healthy heads, which get `cases` tumors.
     models: a file or a shipped model's name for each of GENERATORS that an arm needs.
     """
 
-    def __init__(
-        self,
-        cache: Path,
-        tests: Sequence[Path],
-        out: Path,
-        arms: Sequence[str],
-        models: Mapping[str, str],
-        training: Training,
-        seeds: int,
-        label_scheme: str | None,
-    ) -> None:
-        self.out, self.training, self.label_scheme = out, training, label_scheme
+    arms: Sequence[str]
+    tests: Sequence[Path]
+    hosts: Sequence[Path]
+    cases: int
+    models: Mapping[str, str]
+    training: Training
+    mixing: Mixing
+    seeds: int
+    label_scheme: str | None
+
+
+class Experiment:
+    """cache: the training and validation patients."""
+
+    def __init__(self, cache: Path, out: Path, design: Design, device: str) -> None:
+        self.out, self.design, self.device = out, design, device
         self.train, self.val = (
             [case for case in open_split(cache, split) if case.has_all_contrasts] for split in ("train", "val")
         )
         if not self.train or not self.val:
             raise TumorSynthError(f"{cache} needs training and validation cases with all four contrasts.")
-        self.tests = {folder.resolve().name: complete_scans(folder) for folder in tests}
-        self._check_tests(cache, len(tests))
-        order = some_patients({case.facts.patient for case in self.train}, 1)
-        names = {"all": order, "share": some_patients(order, REAL_SHARE), "few": order[:FEW_PATIENTS]}
-        self.groups = {key: [case for case in self.train if case.facts.patient in names[key]] for key in names}
-        self.models = {name: self._model(name, models) for arm in arms if (name := ARMS[arm].added) in GENERATORS}
-        self.runs = [(arm, seed) for arm in arms for seed in range(seeds if ARMS[arm].repeated else 1)]
-        self._orders: dict[Case, dict[Path, Order]] = defaultdict(dict)
-        self._cases = {run: self._plan(*run) for run in self.runs}
-        self._claim_folder()
+        self.tests = {folder.resolve().name: complete_scans(folder) for folder in design.tests}
+        self._check_tests(cache, len(design.tests))
+        generators = {ARMS[arm].added for arm in design.arms}
+        self.models = {name: self._model(name, design.models) for name in GENERATORS if name in generators}
+        self._cases = Cases(out / "cases", device)
+        self.scored = {VALIDATION: [self._cases.cached(case, scored=True) for case in self.val]}
+        for name, scans in self.tests.items():
+            self.scored[name] = [self._cases.test(scan, design.label_scheme) for scan in scans]
+        self._hosts, self._synthetic = self._plan_synthetic()
+        self.runs = {
+            arm: [self._plan(arm, seed) for seed in range(design.seeds if ARMS[arm].repeated else 1)]
+            for arm in design.arms
+        }
+        patients = {"train": [case.facts.name for case in self.train], "val": [case.facts.name for case in self.val]}
+        if not check_resumable(out / "experiment.json", record := ExperimentRecord(patients=patients), "an experiment"):
+            write_record(out / "experiment.json", record)
 
-    def run(self, device: str, workers: int) -> None:
-        scored = {VALIDATION: {case.facts.name: self._real(case) for case in self.val}}
-        jobs: list[Job] = [
-            partial(_store_case, case, self._real(case))
-            for case in (*self.train, *self.val)
-            if not self._real(case).exists()
-        ]
-        for number, (name, scans) in enumerate(self.tests.items()):
-            scored[name] = {scan.name: self.out / f"cases/test-{number}/{index}" for index, scan in enumerate(scans)}
-            jobs += [
-                partial(_store_scan, scan, self.label_scheme, folder)
-                for scan, folder in zip(scans, scored[name].values(), strict=True)
-                if not folder.exists()
-            ]
-        for case, orders in self._orders.items():
-            if missing := [order for order in orders.values() if not order.folder.exists()]:
-                jobs.insert(0, partial(make_cases, case, missing, device))
+    def run(self, workers: int) -> None:
+        scored = [path for paths in self.scored.values() for path in paths]
+        names = {path.name for path in scored}
+        pending = [run for runs in self.runs.values() for run in runs if not names <= set(run.counts())]
+        pending.sort(key=lambda run: run.seed)  # So that an interrupted experiment has one seed of every arm first.
+        starts = dict.fromkeys(run.start for run in pending if run.start)
         with _working(workers) as work:
-            work("cases", jobs)
-            pending = [run for run in self.runs if not (self._folder(*run) / "counts.json").exists()]
-            pending.sort(key=lambda run: run[1])  # So that an interrupted experiment has one seed of every arm first.
-            work(
-                "segmenters",
-                [
-                    partial(_segment, self._folder(*run), *run, self._cases[run], scored, self.training, device)
-                    for run in pending
-                ],
-            )
-        counts = defaultdict(list)
-        for arm, seed in self.runs:
-            counts[arm].append(json.loads((self._folder(arm, seed) / "counts.json").read_bytes()))
+            work("cases", self._cases.jobs())
+            work("pretraining", [partial(start.finish, [], self.device) for start in starts])
+            work("segmenters", [partial(run.finish, scored, self.device) for run in pending])
+        counts = {
+            arm: [
+                {group: [found[path.name] for path in paths] for group, paths in self.scored.items()}
+                for found in map(Run.counts, runs)
+            ]
+            for arm, runs in self.runs.items()
+        }
         write_report(self.out, counts, list(self.tests), self._facts())
 
-    def _plan(self, name: str, seed: int) -> list[Path]:
-        """The cases that one run trains on."""
-        arm = ARMS[name]
-        own = self.groups[arm.patients]
-        cases = [self._real(case) for case in own] if arm.real else []
-        if arm.added is None:
-            return cases
-        sources = [case for case in own if can_host(case) or not needs_host(arm.added)]
-        if not sources:
-            raise TumorSynthError(f"No patient of the {name} arm has a one-sided tumor, so it has no healthy host.")
-        model = self.models[arm.added].path.resolve() if arm.added in self.models else None
-        for number in range(round((ADDED_RATIO + (not arm.real)) * len(self.groups["share"]))):
-            folder = self.out / f"cases/{arm.added}{self._tag(arm.added)}-{arm.patients}-{seed}/{number}"
-            order = Order(folder, arm.added, model, own[number % len(own)], seed, number)
-            self._orders[sources[(number + seed + 1) % len(sources)]][folder] = order
-            cases.append(folder)
-        return cases
+    def _plan_synthetic(self) -> tuple[int, list[Path]]:
+        """How many heads are used, and their cases. Each folder may give as many heads."""
+        design = self.design
+        if (arm := next((name for name in design.arms if ARMS[name].in_hosts), None)) is None:
+            return 0, []
+        if not design.hosts:
+            raise TumorSynthError(f"The {arm} arm needs healthy heads; give --hosts.")
+        most = -(-design.cases // _LEAST_CASES_PER_HOST // len(design.hosts))
+        hosts = [host for folder in design.hosts for host in some_hosts(find_hosts(folder), most)][: design.cases]
+        return len(hosts), self._cases.in_heads(hosts, self.models["volumetric"], design.cases)
+
+    def _plan(self, name: str, seed: int) -> Run:
+        arm, mixing = ARMS[name], self.design.mixing
+        own = self._patients(arm.patients, seed)
+        real, validation = tuple(map(self._cases.cached, own)), tuple(self.scored[VALIDATION])
+        run = Run(self.out, name, seed, self.design.training, real, (), validation)
+        if arm.in_hosts:
+            run = replace(run, added=tuple(self._synthetic), share=mixing.synthetic_share if own else None)
+            return replace(run, start=run.pretraining(mixing.pretraining))
+        if arm.added:
+            return replace(run, added=tuple(self._cases.from_patients(own, arm.added, self.models.get(arm.added))))
+        return run
+
+    def _patients(self, group: str, seed: int) -> list[Case]:
+        """Each seed draws others. The first has those of `prepare --train-share`, and the few are among the share."""
+        order = some_patients({case.facts.patient for case in self.train}, 1)
+        share = len(some_patients(order, REAL_SHARE))
+        count = {"none": 0, "few": FEW_PATIENTS, "share": share, "all": len(order)}[group]
+        chosen = {order[(seed * share + number) % len(order)] for number in range(count)}
+        return [case for case in self.train if case.facts.patient in chosen]
 
     def _model(self, name: str, given: Mapping[str, str]) -> Model:
         if name not in given:
@@ -131,7 +133,7 @@ class Experiment:
         if (model.method, parts) != (method, without):
             wanted = f"a {method} model trained without {' and '.join(sorted(without)) or 'any ablation'}"
             raise TumorSynthError(f"The {name} generator must be {wanted}, which {given[name]} is not.")
-        saw_others = model.manifest.training_data.label_maps != len(self.groups["share"])
+        saw_others = model.manifest.training_data.label_maps != len(self._patients("share", 0))
         if name == "own" and (saw_others or any(network.started_from for network in networks)):
             raise TumorSynthError(
                 f"The own generator must be trained from scratch on a cache from prepare --train-share {REAL_SHARE}."
@@ -147,37 +149,18 @@ class Experiment:
         if seen := known & {scan.patient for scans in self.tests.values() for scan in scans}:
             raise TumorSynthError(f"The patient {min(seen)} is in the cache; test on others.")
 
-    def _claim_folder(self) -> None:
-        record = ExperimentRecord(
-            **vars(self.training),
-            label_scheme=self.label_scheme,
-            patients={"train": [case.facts.name for case in self.train], "val": [case.facts.name for case in self.val]},
-            tests=[(name, [scan.name for scan in scans]) for name, scans in self.tests.items()],
-        )
-        if not check_resumable(self.out / "experiment.json", record, "an experiment"):
-            write_record(self.out / "experiment.json", record)
-
     def _facts(self) -> Facts:
         return Facts(
-            **vars(self.training),
-            patients={name: len(cases) for name, cases in self.groups.items()},
-            hosts={name: sum(map(can_host, self.groups[name])) for name in ("share", "few")},
-            cases={arm: len(cases) for (arm, _), cases in self._cases.items()},
+            training=self.design.training,
+            mixing=self.design.mixing,
+            hosts=self._hosts,
+            patients={arm: len(runs[0].real) for arm, runs in self.runs.items()},
+            added={arm: len(runs[0].added) for arm, runs in self.runs.items()},
             generators={
                 name: Generator(**vars(model.manifest.training_data), sha256=model.checksum)
                 for name, model in self.models.items()
             },
         )
-
-    def _real(self, case: Case) -> Path:
-        return self.out / "cases/real" / case.folder.parent.name / case.folder.name
-
-    def _folder(self, arm: str, seed: int) -> Path:
-        return self.out / "runs" / f"{arm}{self._tag(ARMS[arm].added)}-{seed}"
-
-    def _tag(self, generator: str | None) -> str:
-        """Another model gets other folders, so an improved one can be tried beside the runs that stay."""
-        return f"-{self.models[generator].checksum[:8]}" if generator in self.models else ""
 
 
 @contextmanager
@@ -195,38 +178,3 @@ def _working(workers: int) -> Iterator[Callable[[str, list[Job]], None]]:
         yield work
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _store_case(case: Case, folder: Path) -> None:
-    grid = case.grid("images")
-    write_stack(folder, case.crop("images", grid).float(), case.crop("brain", grid), case.crop("labels", grid))
-
-
-def _store_scan(files: ScanFiles, label_scheme: str | None, folder: Path) -> None:
-    try:
-        scan = files.load(label_scheme)
-    except TumorSynthError as error:
-        raise TumorSynthError(f"{files.name}: {error}") from error
-    assert scan.labels is not None
-    write_stack(folder, scan.anatomy.images, scan.anatomy.brain, labels_on(scan.labels, scan.anatomy.grid))
-
-
-def _segment(
-    folder: Path,
-    arm: str,
-    seed: int,
-    cases: list[Path],
-    scored: dict[str, dict[str, Path]],
-    training: Training,
-    device: str,
-) -> None:
-    """Trains one segmenter, and counts its hits in every scored patient with its final weights."""
-    torch.manual_seed(seed)
-    task = (AugmentingSegmenterTask if ARMS[arm].conventional else SegmenterTask)(
-        torch.device(device), TaskSetup(width=training.width)
-    )
-    schedule = Schedule(np.inf, training.steps, batch_size=training.batch_size, seed=seed, quiet=True)
-    train(task, [*map(Case, cases)], [*map(Case, scored[VALIDATION].values())], folder, schedule)
-    counts = {group: {name: task.counts(Case(path)) for name, path in paths.items()} for group, paths in scored.items()}
-    with atomic(folder / "counts.json") as staged:
-        staged.write_text(json.dumps(counts), encoding="utf-8")

@@ -1,12 +1,11 @@
-"""Kim et al.'s equation 9, and paired confidence intervals over patients."""
+"""Kim et al.'s equation 9, and paired confidence intervals over patients and seeds."""
 
 import warnings
 
 import numpy as np
 
-REGIONS = ("whole", "core", "enhancing")
 METRICS = ("Dice", "sensitivity", "precision")
-_RESAMPLES = 10_000
+_ROUNDS, _RESAMPLES = 20, 500
 
 
 def scores(counts: np.ndarray) -> np.ndarray:
@@ -31,8 +30,13 @@ def mean_dice(dice: np.ndarray) -> np.ndarray:
 
 
 def paired_gain(dice: np.ndarray, baseline: np.ndarray) -> list[float]:
-    """The gain in `mean_dice` and its 95% interval, by the percentile bootstrap over patients."""
-    gains = dice - baseline
-    drawn = np.random.default_rng(0).integers(len(gains), size=(_RESAMPLES, len(gains)))
-    means = [mean_dice(gains[some]) for some in np.array_split(drawn, 20)]
-    return [float(mean_dice(gains)), *np.nanpercentile(np.concatenate(means), [2.5, 97.5]).tolist()]
+    """Of (seed, patient, region), in the seeds that both have: the gain in `mean_dice`, and its 95% interval.
+
+    The percentile bootstrap draws both the patients and the seeds anew.
+    """
+    seeds, rng = min(len(dice), len(baseline)), np.random.default_rng(0)
+    gains, means = dice[:seeds] - baseline[:seeds], []
+    for _ in range(_ROUNDS):
+        runs, patients = (rng.integers(size, size=(_RESAMPLES, size)) for size in gains.shape[:2])
+        means.append(mean_dice(gains[runs[:, :, None], patients[:, None]].mean(1)))
+    return [float(mean_dice(gains.mean(0))), *np.nanpercentile(np.concatenate(means), [2.5, 97.5]).tolist()]

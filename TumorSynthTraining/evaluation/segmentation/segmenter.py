@@ -1,104 +1,83 @@
-"""The segmenter: MONAI's U-Net on axial slices, as in Kim et al., scored per patient in 3D."""
+"""The segmenter: it learns from patches at 2 mm, and is scored on each patient's own voxels."""
+
+from functools import lru_cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from monai.losses import DiceLoss
-from monai.networks.nets import UNet
+from scipy import ndimage
 from torch import nn
 
+from TumorSynthLib.compute.resampling import resample
 from TumorSynthLib.compute.tensors import channels_last
-from TumorSynthLib.domain.labels import EDEMA, ENHANCING
+from TumorSynthLib.domain.contrasts import CONTRASTS
+from TumorSynthLib.domain.labels import scored_regions
 from TumorSynthLib.models.manifest import Setup
 
 from ...data.cache import Case
+from ...networks.segmenter import SIDE_MULTIPLE, SegmenterNetwork
 from ...tasks.task import Batch, Task
-from .stacks import CROP, stack_of, tumor_slices
+from .augmentation import moved_patch, rescanned
+from .stored import IMAGES, SPACING_MM, TARGETS, Places
 
-_TUMOR_SLICE_SHARE = 0.5
-_AUGMENTED_SHARE = 0.6  # As many transformed slices to each original as the other arms add.
-_MOST_DEGREES = 15
-_SLICES_PER_PASS = 32
-
-
-class _Logits(nn.Module):
-    """Starts out finding little tumor, which is nearly right, and can grow sure within a short run."""
-
-    def forward(self, output: torch.Tensor) -> torch.Tensor:
-        return 3 * output - 5
-
-
-def scored_regions(labels: torch.Tensor) -> torch.Tensor:
-    """(batch, 1, ...) labels as (batch, 3, ...): whole tumor, core, enhancing tumor."""
-    return torch.cat([labels > 0, (labels > 0) & (labels != EDEMA), labels == ENHANCING], 1)
+PATCH = 32
+SMALLEST_ML = 0.5  # Smaller pieces of a prediction are dropped.
+_ON_TUMOR_SHARE = 0.5
 
 
 class SegmenterTask(Task):
     name = "segmenter"
-    batch_size = 16
+    network_class = SegmenterNetwork
+    batch_size = 3
     validation_batches = 8
-    learning_rate = 3e-3
+    learning_rate = 5e-3
     average_decay = 0.99
-
-    @classmethod
-    def network(cls, setup: Setup) -> nn.Module:
-        widths = [setup.width * factor for factor in (2, 4, 6, 8)]
-        # Blocks of four pixels go in and come out as channels: nothing is lost, and a step takes half the time.
-        unet = UNet(2, 4 * 4, 4 * 3, widths, [2] * 3, num_res_units=2, act="leakyrelu", norm="batch")
-        return nn.Sequential(nn.PixelUnshuffle(2), unet, nn.PixelShuffle(2), _Logits())
 
     @classmethod
     def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
         case = cases[rng.integers(len(cases))]
-        stack, marked = stack_of(case), tumor_slices(case)
-        on_tumor, *place = rng.random(4)
-        chosen = marked if marked and on_tumor < _TUMOR_SLICE_SHARE else range(len(stack))
-        rooms = (len(chosen), stack.shape[2] - CROP + 1, stack.shape[3] - CROP + 1)
-        index, row, column = (int(share * room) for share, room in zip(place, rooms, strict=True))
-        return {"slice": torch.from_numpy(stack[chosen[index], :, row : row + CROP, column : column + CROP].copy())}
+        brain, *regions = _places(case)
+        places = regions[rng.integers(len(regions))] if regions and rng.random() < _ON_TUMOR_SHARE else brain
+        center = rng.choice(places) + rng.integers(-PATCH // 4, PATCH // 4 + 1, 3)
+        patch = moved_patch(case, center, PATCH, rng)
+        return {"image": rescanned(patch[IMAGES], rng), "target": patch[TARGETS]}
 
     @staticmethod
     def trace_inputs(setup: Setup, size: int) -> tuple[torch.Tensor, ...]:
-        return (torch.randn(1, 4, CROP, CROP),)
-
-    def prepared(self, batch: Batch) -> Batch:
-        return {"image": batch["slice"][:, :4].float(), "target": scored_regions(batch["slice"][:, 4:]).float()}
+        return (torch.randn(1, len(CONTRASTS), PATCH, PATCH, PATCH),)
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
-        logits = self.mixed(network)(channels_last(batch["image"])).float().contiguous()
+        logits, target = self._logits(network, batch["image"]), batch["target"]
         result = logits.sigmoid()
+        # With squares, Dice is highest where each voxel's answer is its share of the region.
+        both, either = (each.sum((0, 2, 3, 4)) for each in (result * target, result.square() + target.square()))
         return {
-            "dice": DiceLoss(batch=True, smooth_nr=1, smooth_dr=1)(result, batch["target"]),
-            "cross entropy": F.binary_cross_entropy_with_logits(logits, batch["target"]),
+            "dice": 1 - ((2 * both + 1) / (either + 1)).mean(),
+            "cross entropy": F.binary_cross_entropy_with_logits(logits, target),
         }, result
 
     @torch.no_grad()
+    def segmented(self, case: Case) -> np.ndarray:
+        """A mask for each region, on the grid of the case's labels."""
+        stack = case.grid("stack")
+        grid = stack.around(tuple(slice(0, size) for size in stack.shape), 0, SIDE_MULTIPLE)
+        image = case.crop("stack", grid)[IMAGES].to(self.device, torch.float32)
+        shares = self._logits(self.average, image[None])[0].sigmoid().cpu()
+        pieces, _ = ndimage.label(shares[0].numpy() > 0.5, np.ones((3, 3, 3)))
+        large = np.bincount(pieces.ravel()) * SPACING_MM**3 / 1000 >= SMALLEST_ML
+        kept = ndimage.maximum_filter(large[pieces] & (pieces > 0), 3)
+        found: np.ndarray = (resample(shares * torch.from_numpy(kept), grid, case.grid("labels")) > 0.5).numpy()
+        return found
+
     def counts(self, case: Case) -> list[list[int]]:
         """For each region of a whole case: the voxels in both, in the prediction, and in the reference."""
-        total = torch.zeros(3, 3, dtype=torch.int64, device=self.device)
-        for slices in torch.from_numpy(stack_of(case).copy()).to(self.device).split(_SLICES_PER_PASS):
-            found = self.mixed(self.average)(channels_last(slices[:, :4].float())) > 0
-            true = scored_regions(slices[:, 4:])
-            total += torch.stack([each.sum((0, 2, 3)) for each in (found & true, found, true)], 1)
-        counts: list[list[int]] = total.tolist()
-        return counts
+        pairs = zip(self.segmented(case), scored_regions(case.array("labels")), strict=True)
+        return [[int(np.count_nonzero(each)) for each in (found & true, found, true)] for found, true in pairs]
+
+    def _logits(self, network: nn.Module, image: torch.Tensor) -> torch.Tensor:
+        return self.mixed(network)(channels_last(image)).float().movedim(-1, 1).contiguous()
 
 
-class AugmentingSegmenterTask(SegmenterTask):
-    """With conventional augmentation, drawn anew for each slice: a flip, a rotation, and each contrast's brightness."""
-
-    @classmethod
-    def example(cls, setup: Setup, cases: list[Case], rng: np.random.Generator) -> Batch:
-        changes = rng.uniform(-1, 1, 10).astype(np.float32) * (rng.random() < _AUGMENTED_SHARE)
-        return super().example(setup, cases, rng) | {"changes": torch.from_numpy(changes)}
-
-    def prepared(self, batch: Batch) -> Batch:
-        side, turn, gain, offset = batch["changes"].split([1, 1, 4, 4], 1)
-        flip, angle = torch.where(side < 0, -1.0, 1.0), torch.deg2rad(_MOST_DEGREES * turn)
-        cos, sin = angle.cos(), angle.sin()
-        matrices = torch.cat([flip * cos, -sin, 0 * sin, flip * sin, cos, 0 * sin], 1).view(-1, 2, 3)
-        image, target = super().prepared(batch).values()
-        image = image * (1 + 0.2 * gain[..., None, None]) + 0.2 * offset[..., None, None] * (image != 0)
-        grid = F.affine_grid(matrices, list(image.shape), align_corners=False)
-        image, target = (F.grid_sample(each, grid, align_corners=False) for each in (image, target))
-        return {"image": image, "target": target.round()}
+@lru_cache(maxsize=4096)
+def _places(case: Case) -> np.ndarray:
+    return np.array(case.read(Places).places)
