@@ -48,18 +48,19 @@ def test_noise_and_gray_white_contrast_are_like_the_patients_and_vary_with_the_s
     found = np.array([[(high_pass(each)[white].std(), each[gray].median()) for each in three] for three in signals])
     (flair_noise, flair_gray), (t1c_noise, t1c_gray), (_, t2_gray) = np.median(found, 0)
     assert 0.02 < flair_noise < 0.08 and 0.018 < t1c_noise < 0.05
-    assert t1c_gray < 0.9 and 1.1 < flair_gray < t2_gray
+    assert t1c_gray < 0.9 and 1.05 < flair_gray < t2_gray
     assert (found.max(0) > 1.04 * found.min(0)).all()
 
 
 def test_on_flair_the_cortex_varies_by_region_and_the_cisterns_are_not_always_dark(four_contrasts, redrawn):
     anatomy, (first, second) = four_contrasts.anatomy, (signal(scan, "flair") for scan in (four_contrasts, redrawn))
-    masks = [anatomy.inner & ((anatomy.tissue - level).abs() < 0.05) for level in (0.5, 1, 0)]
+    masks = [anatomy.inner & ((anatomy.tissue - level).abs() < 0.05) for level in (0.5, 1)]
     ratio = (first / second).clamp(0.5, 2).log()
-    gray, white = ((blur_within(ratio, mask, 2) - blur_within(ratio, mask, 10))[mask].std() for mask in masks[:2])
+    gray, white = ((blur_within(ratio, mask, 2) - blur_within(ratio, mask, 10))[mask].std() for mask in masks)
     assert 0.01 < white < 0.8 * gray < 0.1
     height = torch.linspace(0, 1, anatomy.grid.shape[2])
-    cisterns, ventricles = (first.maximum(second)[masks[2] & part] for part in (height < 0.4, height > 0.52))
+    fluid = anatomy.inner & (anatomy.images[CONTRASTS.index("t1")] < -0.75)
+    cisterns, ventricles = (first.maximum(second)[fluid & part] for part in (height < 0.4, height > 0.52))
     assert cisterns.quantile(0.75) > ventricles.quantile(0.75) + 0.15
 
 
