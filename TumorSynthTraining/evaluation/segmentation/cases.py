@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from TumorSynthLib import Result, TumorSynthError, Volume
@@ -40,11 +40,12 @@ class Cases:
 
     def in_heads(self, hosts: Sequence[ScanFiles], model: Model, count: int) -> list[Path]:
         """Random tumors, the hosts taking turns."""
-        folders, key_of = [], cache(lambda index: digest(hosts[index].checksum(), hosts[index].channels))
+        folders, path = [], model.path.resolve()
         for turn, index in (divmod(number, len(hosts)) for number in range(count)):
-            folders.append(folder := self._root / "synthetic" / digest(model.checksum, key_of(index), turn))
-            _, seeds = self._by_head.setdefault((model.path.resolve(), key_of(index)), (hosts[index], {}))
-            seeds[folder] = int(digest(key_of(index), turn), 16)
+            key = digest(hosts[index].checksum(), hosts[index].channels)
+            folders.append(folder := self._root / "synthetic" / digest(model.checksum, key, turn))
+            _, seeds = self._by_head.setdefault((path, key), (hosts[index], {}))
+            seeds[folder] = int(digest(key, turn), 16)
         return folders
 
     def from_patients(self, own: Sequence[Case], generator: str, model: Model | None) -> list[Path]:

@@ -122,10 +122,8 @@ def _gains(results: dict[str, GroupFigures]) -> Figure:
 
 def _against_patients(result: GroupFigures, facts: Facts) -> Figure:
     figure = Figure((5.6, 3.5), layout="constrained")
-    axes, arms = (
-        figure.subplots(),
-        sorted((arm for arm in result.arms if ARMS[arm].repeated), key=facts.patients.__getitem__),
-    )
+    axes = figure.subplots()
+    arms = sorted((arm for arm in result.arms if ARMS[arm].repeated), key=lambda arm: facts.patients[arm])
     for in_hosts, label, color in ((True, "With synthetic cases", "tab:red"), (False, "Patients alone", "tab:blue")):
         line = {arm: result.arms[arm] for arm in arms if ARMS[arm].in_hosts == in_hosts}
         counts = [facts.patients[arm] for arm in line]
