@@ -10,7 +10,7 @@ from ..domain.tumor import ball_volume_mm3
 from ..domain.volume import Grid
 
 _TILT_GAIN, _AIMED_DRIFT, _STEEPEST_TILT = 1.5, 0.15, 0.25  # Steeper steps overshoot, and flatten one side.
-_MOST_TILTS = 8
+_MOST_TILTS, _PULLS = 8, (1, 3)
 
 
 def voxel_count(radius_mm: float, grid: Grid) -> int:
@@ -42,13 +42,23 @@ def centered(
     count = voxel_count(radius_mm, grid)
     lines = zip(grid.shape, grid.to_index(center_ras), grid.spacing_mm / radius_mm, strict=True)
     offsets = np.ix_(*(((np.arange(size) - middle) * unit).astype(np.float32) for size, middle, unit in lines))
+
+    def drift_of(field: np.ndarray) -> tuple[np.ndarray, list[float]]:
+        whole = top_connected(field, count, within)
+        return whole, [float(np.broadcast_to(offset, grid.shape)[whole].mean()) for offset in offsets]
+
     tried = []
     for _ in range(_MOST_TILTS):
-        whole = top_connected(field, count, within)
-        drift = [float(np.broadcast_to(offset, grid.shape)[whole].mean()) for offset in offsets]
-        tried.append((size := math.hypot(*drift), whole, field))
-        if size <= largest_drift:
-            break
+        whole, drift = drift_of(field)
+        if (size := math.hypot(*drift)) <= largest_drift:
+            return whole, field
+        tried.append((size, whole, field))
         slope = min(_TILT_GAIN * (size - _AIMED_DRIFT), _STEEPEST_TILT) / size
         field = field - sum(slope * along * offset for along, offset in zip(drift, offsets, strict=True))
-    return min(tried, key=lambda attempt: attempt[0])[1:]
+    _, best, field = min(tried, key=lambda attempt: attempt[0])
+    # Across a sulcus the region flips from one gyrus to the next, and only a rounder one lies in both.
+    for pull in _PULLS:
+        whole, drift = drift_of(rounder := field - pull * np.sqrt(sum(offset**2 for offset in offsets)))
+        if math.hypot(*drift) <= largest_drift:
+            return whole, rounder
+    return best, field

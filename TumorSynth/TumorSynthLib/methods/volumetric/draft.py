@@ -18,8 +18,7 @@ from .palette import Palette, shaded
 from .shading import Shading
 
 _SPARED_GRAY = 0.65
-_T1, _T1C = CONTRASTS.index("t1"), CONTRASTS.index("t1c")
-_LEAST_UPTAKE = 0.18  # Of white matter's signal, by which necrosis is brighter on T1c than on T1.
+_T1C = CONTRASTS.index("t1c")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +97,6 @@ def draft(regions: torch.Tensor, host: Host, palette: Palette) -> tuple[torch.Te
         values[:, inner] = torch.lerp(values[:, inner], inside, share) + lines
     living = 1 - solid * (0.3 if infiltrates else 1)
     values = palette.prominence * values + living * showing
-    if palette.has_both_t1:  # A contrast agent darkens nothing.
-        on_t1, on_t1c = (host.shading.typical - host.shading.black).flatten()[[_T1, _T1C]].tolist()
-        # Nor may it seem to, where the coil favors the T1.
-        uptake = _LEAST_UPTAKE + (gain[_T1] / gain[_T1C] - 1).clamp(0, 0.2)
-        excess = (values[_T1] / on_t1 - values[_T1C] / on_t1c + uptake).clamp_min(0) * at(crisp[2])
-        values[_T1] -= 0.5 * on_t1 * excess
-        values[_T1C] += 0.5 * on_t1c * excess
     values = values.maximum(palette.darkest[:, None].to(values))
     change = torch.zeros_like(host.images)
     change.flatten(1).index_copy_(1, index, values * gain * at(cover))

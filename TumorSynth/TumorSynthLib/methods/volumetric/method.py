@@ -100,7 +100,10 @@ class Volumetric(ShapeAndPaint):
         parts = (under.images - white, cover[None], change, regions, grain, *scanner, kind)
         inputs = paint.paint_inputs(*(part[None] for part in parts))
         noise = tabled_noise(rng, self.device)(1, paint.NOISE_CHANNELS, *(size // 2 for size in grid.shape))
-        return paint.painted(paint.output_of(self._paint, inputs, noise), inputs)[0].add_(white)
+        images = paint.painted(paint.output_of(self._paint, inputs, noise), inputs)[0].add_(white)
+        if {"t1", "t1c"} <= anatomy.scales.keys():
+            paint.reconcile_t1s(images, regions[2], white, shading)
+        return images
 
     def _compartments(self, scan: Scan) -> Compartments:
         return compartments_of(scan.anatomy, self.model.atlas)

@@ -6,9 +6,11 @@ import torch
 
 from ...compute.filters import blur
 from ...compute.tensors import Network, channels_last
+from ...domain.contrasts import CONTRASTS
 from ...scans.scanner_noise import MIN_NOISE
 from ...scans.scanner_sharpness import as_scanned
 from ..fade import opacity
+from .shading import Shading
 
 BOX_MULTIPLE = 8
 
@@ -19,6 +21,9 @@ _TYPICAL_LOG_NOISE, _LOG_NOISE_RANGE = -3.7, 1.2  # Centers the patients' noise,
 _INTENSITY_GAIN = 2  # Brings the draft to about unit size.
 _DEPARTURE_SIZE = 0.3  # The normalized intensity that an output of 1 stands for.
 _USUAL_GRAIN = 0.62
+
+_T1S = [CONTRASTS.index("t1"), CONTRASTS.index("t1c")]
+_LEAST_UPTAKE = 0.08  # Of white matter's signal, by which necrosis is brighter on T1c than on T1.
 
 
 def paint_inputs(
@@ -75,3 +80,19 @@ def output_of(network: Network, inputs: Mapping[str, torch.Tensor], noise: torch
     output = torch.zeros(values.shape[1], needed.numel(), device=needed.device)
     flat = (voxels[:, 0] * needed.shape[1] + voxels[:, 1]) * needed.shape[2] + voxels[:, 2]
     return output.index_copy_(1, flat, values.T.float()).view(1, -1, *needed.shape)
+
+
+def reconcile_t1s(images: torch.Tensor, necrosis: torch.Tensor, white: torch.Tensor, shading: Shading) -> None:
+    """A contrast agent darkens nothing. If the painted necrosis is darker on T1c than on T1, the two meet halfway."""
+    if not (inside := necrosis > 0.5).any():
+        return
+    level, near = (each[:, inside].median(1).values for each in (images, white))
+    gain = shading.gain(near[:, None])[_T1S, 0]
+    signal = gain * (shading.typical - shading.black).flatten()[_T1S].to(gain)
+    t1, t1c = (level - near)[_T1S] / signal
+    # Nor may it seem to darken, where the coil favors the T1.
+    excess = (t1 - t1c + _LEAST_UPTAKE + (gain[0] / gain[1] - 1).clamp(0, 0.2)).clamp_min(0)
+    weight = blur(necrosis, _EDGE_BLUR_VOXELS)
+    weight *= 0.5 * excess / weight[inside].median()
+    images[_T1S[0]] -= signal[0] * weight
+    images[_T1S[1]] += signal[1] * weight

@@ -16,7 +16,7 @@ from ..method import Focus
 from .shading import CSF_LEVELS, Shading
 from .style import style_row
 
-_FLAIR, _T1, _T1C, _T2 = range(len(CONTRASTS))
+_FLAIR, _T1, _, _T2 = range(len(CONTRASTS))
 _WET = [_FLAIR, _T2]
 _FLOOR_OF_SMALL_TUMORS = (11, 20), (1, 0)  # By the outer radius, as a share of the patients' median edema.
 _USUAL_FLUID_ON_T1 = -1.25  # By how much it differs from white matter.
@@ -30,7 +30,6 @@ class Palette:
     levels: (3, 4), by how much necrosis, edema and enhancing tumor differ from white matter.
     darkest: (4), the same of CSF, where that is dark.
     fluids: (2, 4), the same of a cyst's fluid with little protein and with much.
-    has_both_t1: whether the host has a T1 and a T1c, which must then agree.
     """
 
     kind: str
@@ -40,7 +39,6 @@ class Palette:
     fluids: torch.Tensor
     prominence: float
     seed: int
-    has_both_t1: bool = False
 
 
 def palette_for(population: Population, focus: Focus, shading: Shading, traits: list[list[float]]) -> Palette:
@@ -67,11 +65,9 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
         necrosis[:] = to_array(torch.lerp(fluids[0], fluids[1], rng.random()))
         palette, second = (0.3 * np.array(each) for each in (looks[0].palette, looks[0].second))
         looks[0] = replace(looks[0], palette=palette.tolist(), second=second.tolist())
-    darkest, has_both_t1 = darkest_in(shading), not np.isnan(np.array(traits)[[_T1, _T1C]]).any()
+    darkest = darkest_in(shading)
     necrosis[:] = np.maximum(necrosis, 0.8 * to_array(darkest) / max(focus.prominence, 1))
-    return Palette(
-        str(focus.kind), to_tensor(levels), looks, darkest, fluids, focus.prominence, focus.seed, has_both_t1
-    )
+    return Palette(str(focus.kind), to_tensor(levels), looks, darkest, fluids, focus.prominence, focus.seed)
 
 
 def fluids_in(shading: Shading, levels: np.ndarray) -> torch.Tensor:
