@@ -24,6 +24,7 @@ from TumorSynthTraining.evaluation.segmentation.scores import mean_dice, paired_
 from TumorSynthTraining.evaluation.segmentation.segmenter import SegmenterTask
 from TumorSynthTraining.evaluation.segmentation.stored import IMAGES, TARGETS, store
 from TumorSynthTraining.presets import TaskSetup
+from TumorSynthTraining.tasks.muon import orthogonalized
 
 SMALL = ["--steps", 60, "--pretraining", 0.5, "--width", 4, "--cases", 2, "--seeds", 1, "--device", "cpu"]
 
@@ -186,3 +187,11 @@ def test_a_folder_of_other_patients_is_refused(run, command, out, tmp_path, caps
 def test_a_patient_of_the_cache_is_no_test_patient(run, cache, patients, tmp_path, capsys):
     assert run("evaluate", "segmentation", patients, "--cache", cache, "--out", tmp_path / "out") == 1
     assert "is in the cache" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@given(st.integers(2, 12), st.integers(0, 99))
+def test_muon_moves_equally_far_in_every_direction(rows, seed):
+    generator = torch.Generator().manual_seed(seed)
+    matrix = torch.randn(rows, 60, generator=generator) * torch.logspace(0, 1.3, rows)[:, None]
+    step = orthogonalized(matrix)
+    assert (torch.linalg.svdvals(step) - 0.95).abs().max() < 0.3 and (step * matrix).sum(1).min() > 0

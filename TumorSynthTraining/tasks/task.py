@@ -18,6 +18,7 @@ from ..checkpoints import BEST, LAST
 from ..data.cache import Case
 from ..distributed import shared
 from ..presets import TaskSetup
+from .muon import Muon
 
 Batch = dict[str, torch.Tensor]
 
@@ -27,13 +28,15 @@ _PUBLISHED_WIDTH = 64
 class Learner:
     """A network with its optimizer, in mixed precision, and shared among processes under torchrun."""
 
-    def __init__(self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float]) -> None:
+    def __init__(
+        self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float], muon: bool = False
+    ) -> None:
         self.network, self.rate = network.to(device), rate
         for parameter in network.parameters():
             if parameter.ndim in (4, 5):
                 parameter.data = channels_last(parameter.data)
         self.shared = shared(network)
-        self.optimizer = torch.optim.Adam(network.parameters(), rate, betas, fused=True)
+        self.optimizer = (Muon if muon else torch.optim.Adam)(network.parameters(), rate, betas, fused=not muon)
         self.scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
 
     def set_rate(self, share: float) -> None:
@@ -66,13 +69,14 @@ class Task(ABC):
     validation_batches: ClassVar[int]
     learning_rate: ClassVar[float]
     betas: ClassVar[tuple[float, float]] = (0.9, 0.99)
+    uses_muon: ClassVar[bool] = False
     average_decay: ClassVar[float] = 0.998
     anneals: ClassVar[bool] = True
     exported: ClassVar[str] = BEST
 
     def __init__(self, device: torch.device, setup: TaskSetup) -> None:
         self.device, self.setup, self.dtype = device, setup, fast_dtype(device)
-        self.learner = Learner(self.network(setup), device, self.rate(), self.betas)
+        self.learner = Learner(self.network(setup), device, self.rate(), self.betas, self.uses_muon)
         self.learners = {self.name: self.learner}
         self.average = copy.deepcopy(self.learner.network).requires_grad_(False).eval()
 

@@ -31,6 +31,7 @@ class SegmenterTask(Task):
     batch_size = 3
     validation_batches = 8
     learning_rate = 5e-3
+    uses_muon = True
     average_decay = 0.99
 
     @classmethod
