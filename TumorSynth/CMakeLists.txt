@@ -142,6 +142,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthSlicer/circles/__init__.py
   TumorSynthSlicer/circles/circleList.py
   TumorSynthSlicer/circles/circles.py
+  TumorSynthSlicer/circles/presets.py
   TumorSynthSlicer/circles/spheres.py
   TumorSynthSlicer/logic.py
   TumorSynthSlicer/nodes/__init__.py
@@ -150,7 +151,9 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthSlicer/nodes/segmentations.py
   TumorSynthSlicer/nodes/volumes.py
   TumorSynthSlicer/panel/__init__.py
+  TumorSynthSlicer/panel/actions.py
   TumorSynthSlicer/panel/applicationLogic.py
+  TumorSynthSlicer/panel/batchSection.py
   TumorSynthSlicer/panel/dependencies.py
   TumorSynthSlicer/panel/panel.py
   TumorSynthSlicer/panel/resultSection.py
@@ -159,19 +162,26 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthSlicer/panel/scanSection.py
   TumorSynthSlicer/panel/status.py
   TumorSynthSlicer/panel/tumorSection.py
+  TumorSynthSlicer/panel/viewSection.py
   TumorSynthSlicer/results/__init__.py
+  TumorSynthSlicer/results/folders.py
   TumorSynthSlicer/results/growth.py
   TumorSynthSlicer/results/outputs.py
   TumorSynthSlicer/state/__init__.py
+  TumorSynthSlicer/state/history.py
   TumorSynthSlicer/state/parameters.py
   TumorSynthSlicer/state/records.py
   TumorSynthSlicer/synthesis/__init__.py
+  TumorSynthSlicer/synthesis/batches.py
+  TumorSynthSlicer/synthesis/needs.py
   TumorSynthSlicer/synthesis/synthesis.py
   TumorSynthSlicer/synthesis/tasks.py
   TumorSynthSlicer/translation.py
   TumorSynthSlicer/views/__init__.py
   TumorSynthSlicer/views/display.py
+  TumorSynthSlicer/views/host.py
   TumorSynthSlicer/views/outline.py
+  TumorSynthSlicer/views/slices.py
   TumorSynthSlicer/workspace.py
   )
 
@@ -179,7 +189,6 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/TumorSynth.png
   Resources/Icons/TumorSynthHealthyT1.png
   Resources/UI/TumorSynth.ui
-  Resources/requirements.txt
   TumorSynthLib/models/cbgan.md
   TumorSynthLib/models/cbgan.tsmodel
   TumorSynthLib/models/paper.md

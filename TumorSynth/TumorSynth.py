@@ -1,5 +1,7 @@
 """The module that Slicer loads. The work is done in TumorSynthSlicer and TumorSynthLib."""
 
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -12,6 +14,12 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
+MANUAL = Path(__file__).resolve().parents[1] / "docs/slicer.md"
+
+
+def _isSlicerTooOld() -> bool:
+    return find_spec("slicer.packaging") is None
+
 
 class TumorSynth(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
@@ -22,18 +30,23 @@ class TumorSynth(ScriptedLoadableModule):
         parent.contributors = [_("The TumorSynth contributors")]
         parent.helpText = _(
             "Adds a synthetic glioma, with its exact segmentation, to a healthy brain MRI. Choose a scan, "
-            "press Place, click in a slice view, adjust the circles and press Apply. For research use only."
-        )
+            "press Place, click in a slice view, adjust the circles and press Apply. For research use only. "
+            'See the <a href="{manual}">manual</a>.'
+        ).format(manual=MANUAL.as_uri())
         parent.acknowledgementText = _(
             "Follows the concentric-circle idea of Kim et al., Medical Physics 2021. "
             "The shipped model learned from the BraTS data; see its model card."
         )
-        slicer.app.connect("startupCompleted()", self._onStartup)
+        if not _isSlicerTooOld():
+            slicer.app.connect("startupCompleted()", self._onStartup)
 
     def _onStartup(self) -> None:
         from TumorSynthSlicer.panel.sample import registerSample
+        from TumorSynthSlicer.panel.viewSection import registerLayouts
 
         registerSample()
+        if slicer.app.layoutManager() is not None:
+            registerLayouts()
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, self._onSceneLoaded)
 
     def _onSceneLoaded(self, scene: slicer.vtkMRMLScene, _event: str) -> None:
@@ -43,11 +56,18 @@ class TumorSynth(ScriptedLoadableModule):
 
 
 class TumorSynthWidget(ScriptedLoadableModuleWidget):
+    panel: Any = None
+
     def setup(self) -> None:
+        super().setup()
+        if _isSlicerTooOld():
+            message = _("TumorSynth needs Slicer 5.12 or later. This is {version}.")
+            self.layout.addWidget(qt.QLabel(message.format(version=slicer.app.applicationVersion)))
+            self.layout.addStretch()
+            return
         from TumorSynthSlicer.panel.applicationLogic import ApplicationLogic
         from TumorSynthSlicer.panel.panel import Panel
 
-        super().setup()
         form = slicer.util.loadUI(self.resourcePath("UI/TumorSynth.ui"))
         self.layout.addWidget(form)
         self.logic = ApplicationLogic(slicer.mrmlScene)
@@ -56,14 +76,17 @@ class TumorSynthWidget(ScriptedLoadableModuleWidget):
             self.enter()
 
     def enter(self) -> None:
-        self.panel.enter()
+        if self.panel is not None:
+            self.panel.enter()
 
     def exit(self) -> None:
-        self.panel.exit()
+        if self.panel is not None:
+            self.panel.exit()
 
     def cleanup(self) -> None:
-        self.panel.cleanup()
-        self.logic.cleanup()
+        if self.panel is not None:
+            self.panel.cleanup()
+            self.logic.cleanup()
 
 
 class TumorSynthTest(ScriptedLoadableModuleTest):
@@ -80,7 +103,6 @@ class TumorSynthTest(ScriptedLoadableModuleTest):
         from TumorSynthLib.domain.tumor import ball_volume_mm3
 
         logic = slicer.util.getModuleLogic("TumorSynth")
-        logic.installDependencies()
         source = logic.loadSample()
         original = slicer.util.arrayFromVolume(source).copy()
         logic.addCircles(center=(-25, 10, 20), radii=(20, 13, 7), seed=1)

@@ -27,7 +27,7 @@ def report(title, user, action):
 
 def run(user):
     user.open_module()
-    user.click("sampleButton")
+    user.load_sample()
     logic = user.logic
     report("first preview", user, lambda: logic.addCircles((-28, 12, 24), (28, 19, 12), seed=1))
     circles = logic.circles[0]

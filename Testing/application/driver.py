@@ -70,6 +70,28 @@ class User:
         if settle:
             self.settle()
 
+    def choose(self, name, text):
+        box = getattr(self.ui, name)
+        assert box.enabled and box.findText(text) >= 0, f"{name} does not offer {text}"
+        box.currentIndex = box.findText(text)
+        self.settle()
+
+    def press(self, key, modifiers):
+        """Qt hands a key event that no window system sent to the shortcuts first."""
+        slicer.util.mainWindow().activateWindow()
+        self.pause(0.1)
+        qt.QApplication.sendEvent(slicer.util.mainWindow(), qt.QKeyEvent(qt.QEvent.KeyPress, key, modifiers))
+        self.pause(0.3)
+        self.settle()
+
+    def load_sample(self):
+        """The T1 alone, with no tumor."""
+        self.logic.loadSample()
+        self.settle()
+
+    def data(self, name):
+        return Path(os.environ["TUMORSYNTH_DATA"], name)
+
     def expand(self, name):
         getattr(self.ui, name).collapsed = False
         self.pause(0.1)
@@ -123,6 +145,14 @@ class User:
 
         qt.QApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
         qt.QTimer.singleShot(500, answer)
+
+    def answer_question(self, button):
+        """Presses a button of the next message box."""
+        dialog = slicer.app.activeModalWidget()
+        if dialog is not None and dialog.inherits("QMessageBox"):
+            dialog.button(button).click()
+        else:
+            qt.QTimer.singleShot(100, lambda: self.answer_question(button))
 
     def voxels(self, node=None):
         return slicer.util.arrayFromVolume(node or self.background).copy()

@@ -3,8 +3,6 @@
 import slicer
 from PIL import Image
 
-from TumorSynthLib.demo import DEMO_TUMOR
-
 
 def capture(user, name):
     user.settle()
@@ -18,19 +16,15 @@ def run(user):
     user.open_module()
     slicer.util.setStatusBarVisible(False)
     user.click("sampleButton")
-    circles = user.place("Red", DEMO_TUMOR.center)
-    circles.update(center=DEMO_TUMOR.center, radii=DEMO_TUMOR.radii, seed=DEMO_TUMOR.seed)
-    view = slicer.app.layoutManager().threeDWidget(0).threeDView()
-    view.mrmlViewNode().SetBoxVisible(False)
-    view.mrmlViewNode().SetAxisLabelsVisible(False)
-    camera = view.cameraNode()
-    camera.SetFocalPoint(*DEMO_TUMOR.center)
-    camera.SetPosition(-150, 150, 130)
-    camera.ResetClippingRange()
     capture(user, "circles.png")
 
-    user.click("fillMissingCheckBox")
     user.click("applyButton")
+    user.click("outlinesCheckBox")
+    user.click("contrastsButton")
+    capture(user, "contrasts.png")
+
+    user.click("contrastsButton")
+    user.click("outlinesCheckBox")
     for name, contrast in {"Red": "flair", "Green": "t1c", "Yellow": "t2"}.items():
         composite = user.slice_widget(name).mrmlSliceCompositeNode()
         composite.SetBackgroundVolumeID(user.logic.display.volumes[contrast].GetID())

@@ -69,7 +69,7 @@ def pushed(giver, center, radius_mm):
     """The displacement by a core with edema around it, in the medium of an anatomy or its compartments."""
     distance = (indices_in(RAS, giver.medium.grid) - torch.tensor(center).view(3, 1, 1, 1)).norm(dim=0)
     source = 0.5 * (distance < 0.78 * radius_mm) + 0.4 * (distance < radius_mm)
-    return displace(giver.medium, [source * giver.open_share(np.array(center))], 1)
+    return displace(giver.medium, [source * giver.open_share(np.array(center))], [1])
 
 
 def midline_shift_mm(displacement, corner):

@@ -69,7 +69,7 @@ def test_a_batch_is_finished_as_it_began(release, written, tmp_path, capsys):
     shutil.copytree(written / "set-1", tmp_path / "set")
     command = ["batch", written / "scans", "--count", 2, "--out", tmp_path / "set", "--model"]
     assert run(*command, "paper") == 1
-    assert "give that model's file with --model" in capsys.readouterr().err
+    assert "use that model's file (with --model)" in capsys.readouterr().err
     assert run(*command, release.models / "volumetric.tsmodel") == 0
     assert_same_volumes(tmp_path / "set/Synthetic-00001", written / "set-2/Synthetic-00001")
     ours, theirs = (

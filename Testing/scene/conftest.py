@@ -4,7 +4,26 @@ pytest.importorskip("slicer", reason="the scene tests need Slicer's Python, 3.12
 
 from core_scene import Application
 
+import TumorSynthLib
+from TumorSynthLib.domain.volume import fingerprint
 from TumorSynthSlicer.logic import Logic
+
+scans = {}
+
+
+@pytest.fixture(autouse=True)
+def one_preparation_of_each_scan(monkeypatch):
+    """It takes seconds, and most tests use the same one."""
+    prepare = TumorSynthLib.Scan
+
+    def remembered(volumes, **options):
+        if options["brain_mask"] or options["labels"]:
+            return prepare(volumes, **options)
+        key = (*volumes, fingerprint(volumes.values()))
+        scans[key] = scans.get(key) or prepare(volumes, **options)
+        return scans[key]
+
+    monkeypatch.setattr(TumorSynthLib, "Scan", remembered)
 
 
 @pytest.fixture

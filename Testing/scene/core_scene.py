@@ -61,6 +61,14 @@ class Application:
         node.CreateDefaultDisplayNodes()
         return node
 
+    def load(self, kind, storage_kind, path):
+        node, storage = self.scene.AddNewNodeByClass(kind, path.name), self.scene.AddNewNodeByClass(storage_kind)
+        node.SetAndObserveStorageNodeID(storage.GetID())
+        storage.SetFileName(str(path))
+        assert storage.ReadData(node)
+        node.CreateDefaultDisplayNodes()
+        return node
+
     def add_transform(self, matrix):
         node = self.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
         node.SetMatrixTransformToParent(vtkMatrixFromArray(np.array(matrix, float)))

@@ -124,6 +124,12 @@ def test_contrasts_keep_their_own_grids_and_estimates_are_marked(application, lo
     assert "estimated" in volumes["t1c"].GetName()
     logic.display.showContrast("t1c")
     logic.display.showOriginal(True)
+    before = application.background
+    assert before.GetName() == "T1c (estimated)" and 0 < np.mean(voxels(before) != voxels(volumes["t1c"])) < 0.1
+    logic.display.showOriginal(False)
+    assert application.background is volumes["t1c"]
+    logic.display.showHost(None)
+    logic.display.showOriginal(True)
     assert application.background is t1_node
     logic.display.showOriginal(False)
     assert application.background is volumes["t1c"]

@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 from PIL import Image
 
+from TumorSynthSlicer.synthesis.needs import PACKAGES
+
 ROOT = Path(__file__).parents[2]
 MODULE = ROOT / "TumorSynth"
 
@@ -35,11 +37,10 @@ def test_the_catalog_entry_agrees_with_cmake_and_its_pictures_exist():
 
 def test_slicer_installs_the_same_versions_as_pip():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    # Slicer has the first four, torch comes from its PyTorch extension, nilearn with the sample, and
-    # the last two are for `score`.
-    elsewhere = ("numpy", "scipy", "SimpleITK", "pydicom", "torch", "nilearn", "jinja2", "matplotlib")
+    # Slicer has the first five, torch comes from its PyTorch extension, and the last three are for the command line.
+    elsewhere = ("numpy", "scipy", "SimpleITK", "pydicom", "pillow", "torch", "jinja2", "matplotlib", "tqdm")
     expected = [dependency for dependency in dependencies if not dependency.startswith(elsewhere)]
-    assert (MODULE / "Resources/requirements.txt").read_text().split() == expected
+    assert sorted(package for packages in PACKAGES.values() for package in packages) == expected
 
 
 def test_every_control_has_a_tooltip():
@@ -48,6 +49,23 @@ def test_every_control_has_a_tooltip():
     controls = [widget for widget in widgets if widget.get("class") not in passive]
     assert controls
     assert [each.get("name") for each in controls if each.find("property[@name='toolTip']") is None] == []
+
+
+def test_every_box_has_a_label_and_every_button_an_icon():
+    form = ElementTree.parse(MODULE / "Resources/UI/TumorSynth.ui")
+    labeled = {each.text for each in form.iter("cstring")}
+    for widget in form.iter("widget"):
+        kind, name = widget.get("class"), widget.get("name")
+        if re.search("ComboBox|SpinBox|Edit|Slider", kind):
+            assert name in labeled
+        elif kind in ("QPushButton", "QToolButton"):
+            assert {"icon", "arrowType"} & {each.get("name") for each in widget.findall("property")}, name
+
+
+def test_the_engine_names_options_only_in_parentheses_which_the_panel_leaves_out():
+    for path in MODULE.glob("TumorSynthLib/**/*.py"):
+        if path.parent.name != "cli":
+            assert not re.findall(r'".* --[a-z]+', re.sub(r"\([^()]*--[^()]*\)", "", path.read_text())), path
 
 
 def test_the_scene_logic_imports_nothing_that_slicer_lacks():

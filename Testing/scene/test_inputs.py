@@ -95,6 +95,7 @@ def test_segments_count_by_name_and_unknown_names_are_refused(logic, t1_node, sm
     segment.SetName("Segment_1")
     with pytest.raises(TumorSynthError, match='Rename the segment "Segment_1"'):
         readLabels(drawing)
+    assert np.unique(readLabels(drawing, "outline").array).tolist() == [0, 2]
     assert readMask(drawing).array.sum() == mask.sum()
 
 

@@ -5,6 +5,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
+
 from TumorSynthLib.cli import main
 from TumorSynthTraining.methods import TASKS
 
@@ -17,6 +19,7 @@ SMALLER = {
 }
 
 
+@pytest.mark.slow
 def test_the_examples_run(run, patients, cache, others, small_t1, tmp_path, monkeypatch):
     for task in (task for tasks in TASKS.values() for task in tasks):
         monkeypatch.setattr(task, "validation_batches", 1)

@@ -1,8 +1,11 @@
 """What the user has set up in the scene: the scan, the circles or a drawing, and the settings."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +15,26 @@ from slicer.util import VTKObservationMixin
 
 from TumorSynthLib import Tumor, TumorSynthError
 from TumorSynthLib.domain.contrasts import CONTRASTS
-from TumorSynthLib.domain.tumor import PRESETS
+from TumorSynthLib.domain.names import contrast_named_by
+from TumorSynthLib.domain.tumor import GLIOBLASTOMA_RADII
 from TumorSynthLib.models.catalog import tumor_models
 
 from .circles.circleList import CircleList
 from .circles.circles import Circles, newSeed
-from .nodes.segmentations import addTumorSegments
-from .state.parameters import SCAN_ROLES, Parameters, plainlyNamedVolumes
+from .nodes.segmentations import addTumorSegments, noteNumbering
+from .state.history import History
+from .state.parameters import SCAN_ROLES, Parameters, inputVolumes, plainlyNamed
 from .state.records import Settings
 from .synthesis.synthesis import Request, Synthesis
 from .translation import tr as _
 from .views.display import Display
 
-_SEGMENTATION, _VOLUME = "vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode"
+_SEGMENTATION, _LABEL_MAP, _VOLUME = "vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode", "vtkMRMLScalarVolumeNode"
 ROLE_CLASSES = {
     **dict.fromkeys(CONTRASTS, (_VOLUME,)),
-    "brainMask": ("vtkMRMLLabelMapVolumeNode", _VOLUME, _SEGMENTATION),
-    "labels": (_SEGMENTATION,),
-    "drawing": (_SEGMENTATION,),
+    "brainMask": (_LABEL_MAP, _VOLUME, _SEGMENTATION),
+    "labels": (_SEGMENTATION, _LABEL_MAP),
+    "drawing": (_SEGMENTATION, _LABEL_MAP),
 }
 _INPUT_EVENTS = (
     vtk.vtkCommand.ModifiedEvent,
@@ -39,6 +44,15 @@ _INPUT_EVENTS = (
     slicer.vtkSegmentation.SegmentModified,
     slicer.vtkSegmentation.SegmentRemoved,
 )
+
+
+@dataclass(frozen=True)
+class _Edits:
+    """What undo brings back. tumors: each with its name. drawing: a node's ID."""
+
+    tumors: tuple[tuple[str, Tumor], ...]
+    settings: Settings
+    drawing: str | None
 
 
 class Workspace(VTKObservationMixin):
@@ -56,7 +70,9 @@ class Workspace(VTKObservationMixin):
         self._circles = CircleList(scene, self._changed)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self._changed)
-        self.addObserver(scene, scene.EndImportEvent, self._watchInputs)
+        self.history = History(self._edits, self._restore)
+        self._earlierSeeds: dict[Circles | None, list[int]] = defaultdict(list)  # A drawn tumor's are under None.
+        self.addObserver(scene, scene.EndImportEvent, self._onSceneChanged)
         self.addObserver(scene, scene.EndCloseEvent, self._onSceneClosed)
         self._watchInputs()
 
@@ -65,7 +81,8 @@ class Workspace(VTKObservationMixin):
         self.removeObservers()
         self._inputObservers.removeObservers()
         self.display.removeObservers()
-        self.display.clearPreview()
+        self.display.endPreview()
+        self.display.showHost(None)
         self._circles.draw()
         for circles in self._circles:
             circles.release()
@@ -108,9 +125,26 @@ class Workspace(VTKObservationMixin):
 
     def guessScan(self) -> None:
         """Chooses the loaded volumes whose names make their contrast plain, unless that undoes a choice."""
-        volumes = plainlyNamedVolumes(self.scene)
+        volumes = plainlyNamed(inputVolumes(self.scene))
         if self.parameters.volumes().items() <= volumes.items():
             self.setInputs(**volumes)
+
+    def viewedElsewhere(self, sliceNode: slicer.vtkMRMLSliceNode | None = None) -> dict[str, slicer.vtkMRMLNode]:
+        """The scan that a view shows, if that is not the chosen one. It is a T1 unless its name says otherwise."""
+        chosen = [self.parameters.reference(role) for role in ROLE_CLASSES]
+        others = [node for node in inputVolumes(self.scene) if node not in chosen]
+        if (viewed := self.display.slices.background(sliceNode)) is None or viewed not in others:
+            return {}
+        named = plainlyNamed(others)
+        return named if viewed in named.values() else {contrast_named_by(viewed.GetName()) or "t1": viewed}
+
+    def followView(self, sliceNode: slicer.vtkMRMLSliceNode | None = None, keepCircles: bool = False) -> None:
+        """Chooses the scan that the user is looking at. The tumors of another scan do not come along, unless asked."""
+        if volumes := self.viewedElsewhere(sliceNode):
+            if self.parameters.volumes() and not keepCircles:
+                self.circles.clear()
+                self.setInputs(drawing=None)
+            self.setScan(**volumes)
 
     def setInputs(self, **nodes: slicer.vtkMRMLNode | None) -> None:
         """Changes some of the scan's nodes, or `drawing`: a segmentation to use in place of the circles."""
@@ -122,10 +156,17 @@ class Workspace(VTKObservationMixin):
             if node is not None and not (fits and self.scene.IsNodePresent(node)):
                 message = _("{role} must be a {classes} in the scene.")
                 raise TumorSynthError(message.format(role=role, classes=" or ".join(ROLE_CLASSES[role])))
-        before = self.parameters.volumes()
+        for node in nodes.values():
+            if isinstance(node, slicer.vtkMRMLSegmentationNode):
+                noteNumbering(node)
+        volumes, drawing = self.parameters.volumes(), self.parameters.reference("drawing")
+        self.display.keepAdjustedWindows()
         self.parameters.setReferences(nodes)
-        if self.parameters.volumes() != before:
+        if self.parameters.volumes() != volumes:
             self.display.showOutput(None)
+            self.display.showHost(None)
+        if self.parameters.reference("drawing") is not drawing:
+            self.showHandles(True)
         self._watchInputs()
 
     def newDrawing(self) -> slicer.vtkMRMLSegmentationNode:
@@ -154,10 +195,16 @@ class Workspace(VTKObservationMixin):
         self.synthesis.forgetModel()
         self.setOptions(**{"model": model} if shipped else {})
 
+    def setDevice(self, device: str | None) -> None:
+        """ "cpu", "cuda" or "cuda:N". None is CUDA when present."""
+        self.synthesis.device = device
+        self.synthesis.forgetModel()
+        self._changed()
+
     def addCircles(
         self,
-        center: tuple[float, float, float],
-        radii: tuple[float, float, float] = PRESETS["glioblastoma"],
+        center: tuple[float, ...],
+        radii: tuple[float, ...] = GLIOBLASTOMA_RADII,
         seed: int | None = None,
         prominence: float = 1.0,
         kind: str | None = None,
@@ -166,10 +213,67 @@ class Workspace(VTKObservationMixin):
         tumor = Tumor(center, radii, newSeed() if seed is None else seed, prominence, kind)
         self.sync()
         self.setInputs(drawing=None)
+        self.showHandles(True)
         return self.circles.add(tumor, self.settings)
 
     def removeCircles(self, circles: Circles) -> None:
         self.circles.remove(circles)
+
+    def showHandles(self, visible: bool) -> None:
+        """Of what is being painted: the drawn tumor, or else the circles."""
+        if (drawing := self.parameters.reference("drawing")) is not None:
+            drawing.SetDisplayVisibility(visible)
+        self.circles.setVisible(visible and drawing is None)
+
+    def centerViews(self) -> None:
+        """On the selected tumor, or else on the image."""
+        if (selected := self.circles.selected) is not None:
+            self.display.slices.center(selected.tumor.center)
+        elif (node := next(iter(self.display.volumes.values()), None)) is not None:
+            node.GetRASBounds(bounds := [0.0] * 6)
+            self.display.slices.center([(low + high) / 2 for low, high in batched(bounds, 2)])
+
+    @property
+    def edited(self) -> Circles | None:
+        """The selected circles, unless a drawn tumor takes their place."""
+        return self.circles.selected if self.parameters.reference("drawing") is None else None
+
+    @property
+    def seed(self) -> int:
+        return self.settings.drawingSeed if self.edited is None else self.edited.tumor.seed
+
+    @property
+    def earlierSeeds(self) -> list[int]:
+        return self._earlierSeeds[self.edited]
+
+    def setSeed(self, seed: int) -> None:
+        """Of the selected or drawn tumor."""
+        if seed != (earlier := self.seed):
+            self._writeSeed(seed)
+            self.earlierSeeds.append(earlier)
+
+    def previousVariation(self) -> None:
+        if self.earlierSeeds:
+            self._writeSeed(self.earlierSeeds.pop())
+
+    def _writeSeed(self, seed: int) -> None:
+        if self.edited is None:
+            self.setOptions(drawingSeed=seed)
+        else:
+            self.edited.update(seed=seed)
+
+    def _edits(self) -> _Edits:
+        tumors = tuple((circles.node.GetName(), circles.tumor) for circles in self.circles)
+        drawing, settings = self.parameters.reference("drawing"), Settings()
+        with suppress(TumorSynthError):  # Unreadable settings are reported by each action.
+            settings = replace(self.settings, modelChecksum="")
+        return _Edits(tumors, settings, drawing and drawing.GetID())
+
+    def _restore(self, edits: _Edits) -> None:
+        self.setOptions(**asdict(replace(edits.settings, modelChecksum=self.settings.modelChecksum)))
+        self.circles.restore(edits.tumors, self.settings)
+        self.setInputs(drawing=self.scene.GetNodeByID(edits.drawing or ""))
+        self.showHandles(True)
 
     def _changed(self, *_args: Any) -> None:
         self.onChange()
@@ -182,6 +286,11 @@ class Workspace(VTKObservationMixin):
         self._changed()
 
     def _onSceneClosed(self, *_args: Any) -> None:
-        self.display.forgetPreview()
+        self.display.forget()
         self.synthesis.forgetScan()
+        self._onSceneChanged()
+
+    def _onSceneChanged(self, *_args: Any) -> None:
+        self.history.clear()
+        self._earlierSeeds.clear()
         self._watchInputs()

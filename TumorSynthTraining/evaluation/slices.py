@@ -152,5 +152,5 @@ def _measures(images: torch.Tensor, labels: np.ndarray) -> list[float]:
 
 def _tiles(volumes: dict[str, Volume], labels: Volume, host: Scan, tumor: Tumor) -> list[np.ndarray]:
     grid = plane_grid(host.anatomy.grid, np.array(tumor.center), PLANES["axial"], _PICTURE_VOXELS)
-    tiles = [gray_tile(volumes[name], grid, name, host.anatomy.scales[name]) for name in CONTRASTS]
+    tiles = [gray_tile(volumes[name], grid, host.anatomy.scales[name].window(name)) for name in CONTRASTS]
     return [with_labels(tiles[1], labels, grid), *tiles]

@@ -6,8 +6,9 @@ import slicer
 
 def run(user):
     user.open_module()
-    user.click("sampleButton")
+    user.load_sample()
     original = user.voxels()
+    user.expand("advancedSection")
     user.click("drawButton")
     assert slicer.util.selectedModule() == "SegmentEditor"
     editor = slicer.util.getModuleWidget("SegmentEditor").editor

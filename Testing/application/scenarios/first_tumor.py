@@ -1,8 +1,9 @@
-"""A new user's first minute: sample, Place, drag, Apply, compare, Export."""
+"""A user's first tumor: a scan, Place, drag, Apply, compare, Export."""
 
 import sys
 
 import numpy as np
+import qt
 import slicer
 
 CENTER = np.array((-25, 10, 20))
@@ -13,14 +14,14 @@ def run(user):
     ui = user.ui
     assert "torch" not in sys.modules
     assert "Choose a scan" in user.message
-    user.click("sampleButton")
+    user.load_sample()
     source = ui.t1Selector.currentNode()
     original = user.voxels(source)
 
     circles = user.place("Green", CENTER)
     assert np.allclose(circles.tumor.center, CENTER, atol=1)
     assert not ui.placeButton.checked and not user.panel.status.isError, user.message
-    assert (user.voxels() != original).any() and ui.deviceLabel.text in ("Device: CPU", "Device: CUDA")
+    assert (user.voxels() != original).any()
     nodes = slicer.mrmlScene.GetNumberOfNodes()
 
     painted, outline = user.voxels(), user.logic.display.outline.models[0]
@@ -44,9 +45,8 @@ def run(user):
         user.settle()
         assert (user.voxels() != painted).any()
     assert ui.seedEdit.text == str(circles.tumor.seed)
-    ui.presetComboBox.currentIndex = ui.presetComboBox.findText("Small lesion")
-    user.settle()
-    assert circles.tumor.radii == (10, 6, 3)
+    user.choose("kindComboBox", "Non-enhancing")
+    assert ui.necrosisSlider.value == ui.coreSlider.value
     assert slicer.mrmlScene.GetNumberOfNodes() == nodes
 
     target = user.grab("Red", circles, 0) + np.array((-6, 0, 0))
@@ -69,8 +69,10 @@ def run(user):
     user.click("originalButton")
     assert user.background is not source
 
-    for expected in ("Exported", "exists"):
+    for answer, expected in ((None, "Exported"), (qt.QMessageBox.No, "Adjust"), (qt.QMessageBox.Yes, "Exported")):
         user.answer_dialog(user.folder)
+        if answer is not None:  # Whether to replace the result that is there.
+            user.answer_question(answer)
         user.click("exportButton")
         assert expected in user.message, user.message
     exported = slicer.util.loadVolume(str(user.folder / "t1.nii.gz"))

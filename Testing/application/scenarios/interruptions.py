@@ -11,7 +11,7 @@ def working(user):
 
 
 def start_tumor(user):
-    user.click("sampleButton")
+    user.load_sample()
     circles = user.logic.addCircles(CENTER, (14, 9, 5), seed=1)
     working(user)
     return circles
@@ -19,8 +19,7 @@ def start_tumor(user):
 
 def run(user):
     user.open_module()
-    user.click("applyButton")
-    assert user.panel.status.isError and "Choose a scan" in user.message
+    assert not user.ui.applyButton.enabled and "Choose a scan" in user.message
 
     circles = start_tumor(user)
     user.click("cancelButton")
@@ -65,7 +64,7 @@ def run(user):
     slicer.util.reloadScriptedModule("TumorSynth")
     user.settle()
     assert [each.tumor for each in user.logic.circles] == [tumor]
-    assert user.logic.display.shown is not None and user.count("vtkMRMLModelNode") == 6
+    assert user.logic.display.shown is not None and user.count("vtkMRMLModelNode") == 7
 
     slicer.util.selectModule("Data")
     user.settle()

@@ -1,12 +1,35 @@
 """Random, estimated contrasts, the displacement, a growth series and Batch."""
 
+import csv
+
+import qt
 import slicer
+
+
+def make_cohort(user):
+    ui, out = user.ui, user.folder / "cohort"
+    ui.batchOutPathEdit.currentPath, ui.batchCountSpinBox.value = str(out), 1
+    for name, choice in {"Space": "BraTS", "Kind": "Solid", "Region": "Temporal"}.items():
+        user.choose(f"batch{name}ComboBox", choice)
+    ui.batchLeastVolumeSpinBox.value, ui.batchMostVolumeSpinBox.value = 2, 4
+    ui.batchLeastProminenceSpinBox.value, ui.batchTruthCheckBox.checked = 1.5, True
+    assert not ui.sheetButton.enabled
+    user.click("batchButton")
+    (row,) = csv.DictReader((out / "manifest.csv").read_text().splitlines())
+    assert (row["kind"], row["region"], float(row["prominence"])) == ("solid", "temporal", 1.5), row
+    assert 1.9 < float(row["lesion_ml"]) < 4.2 and list(out.glob("*/to-host.tfm")) and list(out.glob("**/added.nii.gz"))
+
+    viewer = qt.QTextBrowser()  # It stands in for the desktop's picture viewer.
+    qt.QDesktopServices.setUrlHandler("file", viewer, "setSource")
+    user.click("sheetButton")
+    assert viewer.source.toLocalFile() == str(out / "contact-sheet.png")
+    qt.QDesktopServices.unsetUrlHandler("file")
 
 
 def run(user):
     user.open_module()
     ui = user.ui
-    user.click("sampleButton")
+    user.load_sample()
     user.click("randomButton")
     first = user.logic.circles[0].tumor
     user.click("randomButton")
@@ -26,15 +49,16 @@ def run(user):
     out = user.folder / "set"
     ui.batchOutPathEdit.currentPath, ui.batchCountSpinBox.value = str(out), 1000
     user.click("batchButton", settle=False)
-    user.wait_for(lambda: ui.progressBar.maximum == 1000 and ui.progressBar.value >= 1)
-    assert not ui.applyButton.enabled
+    user.wait_for(lambda: ui.progressBar.maximum == 1000 and ui.progressBar.value >= 2)
+    assert not ui.applyButton.enabled and "min left" in user.message
     user.click("cancelButton")
     user.wait_for((out / "manifest.csv").exists)
     count = len(list(out.glob("*/tumor.json"))) + 1
     assert 1 < count < 100
     ui.batchCountSpinBox.value = count
     user.click("batchButton")
-    assert user.message.startswith(f"{count} of {count}") and len(list(out.glob("*/tumor.json"))) == count
+    assert user.message.startswith("All cases") and len(list(out.glob("*/tumor.json"))) == count
+    make_cohort(user)
 
     user.expand("advancedSection")
     user.click("displacementCheckBox")

@@ -5,7 +5,7 @@ import slicer
 
 def run(user):
     user.open_module()
-    user.click("sampleButton")
+    user.load_sample()
     circles = user.place("Red", (-25, 10, 20))
     user.ui.massEffectSlider.value = 0.5
     user.settle()

@@ -9,7 +9,7 @@ def run(user):
     # No installed torch can meet this, so the real check fails as it would on a fresh Slicer.
     dependencies.TORCH_VERSION = ">=999"
     user.open_module()
-    user.click("sampleButton")
+    user.load_sample()
     circles = user.place("Red", (-25, 10, 20))
     assert "PyTorch" in user.message
     user.ui.outerSlider.value = 20

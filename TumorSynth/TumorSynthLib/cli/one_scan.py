@@ -10,7 +10,7 @@ from ..domain.labels import OUTLINE
 from ..domain.tumor import MAX_MASS_EFFECT, MAX_PROMINENCE, Tumor, checked_factor
 from ..files.atomic import atomic, check_unused
 from ..files.records import read_record
-from ..files.result_folder import check_output, output_names
+from ..files.result_folder import check_output, output_names, step_name
 from ..files.tumor_record import TumorRecord
 from ..models.catalog import DEFAULT_MODEL, shipped_model_with
 
@@ -97,7 +97,7 @@ def grow(args: argparse.Namespace) -> None:
     tumor = _placed(tumors, args, synthesizer, scan)[0]
     with atomic(args.out.resolve()) as staged:
         for step, result in enumerate(synthesizer.grow(scan, tumor, steps=args.steps, mass_effect=args.mass_effect)):
-            folder = staged / f"step-{step + 1:02d}"
+            folder = staged / step_name(step + 1)
             result.save(
                 folder, label_scheme=args.out_label_scheme, displacement=args.save_displacement, truth=args.truth
             )

@@ -81,7 +81,7 @@ class ScanFiles:
         elif path := next(filter(_could_be_tumor_labels, self.unknown), None):
             raise TumorSynthError(
                 f"{path.name} could be the labels of a tumor in {self.name}. If it is, name it like the scan with _seg "
-                "at the end, or give --tumor-labels. If not, move it, or give --exclude."
+                "at the end (or give --tumor-labels). If not, move it (or give --exclude)."
             )
 
     def read(self, role: str) -> Volume | None:

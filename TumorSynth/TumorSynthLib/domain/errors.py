@@ -2,7 +2,10 @@
 
 
 class TumorSynthError(ValueError):
-    """Input that cannot be used. The message is one line for the user, and names the cause."""
+    """Input that cannot be used. The message is one line for the user, and names the cause.
+
+    Outside the command line's own code it names options only in parentheses, which the Slicer panel leaves out.
+    """
 
 
 def first_line(error: BaseException) -> str:

@@ -17,6 +17,18 @@ LABEL_NAMES = {
     CAVITY: "Resection cavity",
     NON_ENHANCING: "Non-enhancing tumor",
 }
+NESTED_LABELS = (EDEMA, ENHANCING, NECROSIS)  # Outermost first, as the radii are.
+LABEL_COLORS = {EDEMA: (0.30, 0.80, 0.40), ENHANCING: (1.00, 0.82, 0.20), NECROSIS: (0.90, 0.25, 0.25)}
+# As Slicer describes a segment, in SNOMED CT.
+TERMINOLOGY = {
+    label: "Segmentation category and type - DICOM master list~SCT^49755003^Morphologically Altered Structure"
+    f"~SCT^{code}~^^~Anatomic codes - DICOM master list~SCT^12738006^Brain~^^"
+    for label, code in {
+        EDEMA: "79654002^Edema",
+        ENHANCING: "86049000^Neoplasm, Primary",
+        NECROSIS: "6574001^Necrosis",
+    }.items()
+}
 SCORED_REGIONS = ("whole", "core", "enhancing")
 
 SCHEMES = {

@@ -21,11 +21,7 @@ KINDS = {
     "non-enhancing": "a necrosis radius equal to the core's",
 }
 
-PRESETS = {
-    "glioblastoma": (28.0, 19.0, 12.0),
-    "low-grade": (24.0, 0.0, 0.0),
-    "small lesion": (10.0, 6.0, 3.0),
-}
+GLIOBLASTOMA_RADII = (28.0, 19.0, 12.0)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..domain.errors import TumorSynthError
+from ..domain.labels import LABEL_COLORS, LABEL_NAMES, NESTED_LABELS, TERMINOLOGY
 from ..domain.volume import Volume, check_size
 
 ITK_SUFFIXES = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
@@ -130,3 +131,28 @@ def write_transform(to_host_ras: np.ndarray, path: Path) -> None:
 
     matrix = _LPS_TO_RAS @ np.linalg.inv(to_host_ras) @ _LPS_TO_RAS
     sitk.WriteTransform(sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist()), str(path))
+
+
+def write_segmentation(labels: Volume, path: Path) -> None:
+    """A .seg.nrrd, which Slicer opens with the regions' names, colors and terminology."""
+    import SimpleITK as sitk
+
+    image, affine = sitk.GetImageFromArray(labels.array.T), _LPS_TO_RAS @ labels.affine
+    image.SetSpacing(labels.grid.spacing_mm.tolist())
+    image.SetOrigin(affine[:3, 3].tolist())
+    image.SetDirection((affine[:3, :3] / labels.grid.spacing_mm).ravel().tolist())
+    image.SetMetaData("Segmentation_MasterRepresentation", "Binary labelmap")
+    image.SetMetaData("Segmentation_ReferenceImageExtentOffset", "0 0 0")
+    for number, label in enumerate(sorted(NESTED_LABELS)):
+        fields = {
+            "ID": LABEL_NAMES[label],
+            "Name": LABEL_NAMES[label],
+            "Color": " ".join(map(str, LABEL_COLORS[label])),
+            "Layer": "0",
+            "LabelValue": str(label),
+            "Extent": " ".join(f"0 {size - 1}" for size in labels.grid.shape),
+            "Tags": f"TerminologyEntry:{TERMINOLOGY[label]}|",
+        }
+        for name, value in fields.items():
+            image.SetMetaData(f"Segment{number}_{name}", value)
+    sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)

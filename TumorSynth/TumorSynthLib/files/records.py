@@ -67,7 +67,7 @@ def check_resumable[V: Versioned](path: Path, settings: V, what: str) -> V | Non
                 raise TumorSynthError(
                     f"{path.parent} holds {what} of an earlier release, made otherwise; choose a new folder."
                 )
-            way_out = "give that model's file with --model, or " * (name == "model")
+            way_out = "use that model's file (with --model), or " * (name == "model")
             raise TumorSynthError(
                 f"{path.parent} holds {what} with other settings ({name}); {way_out}choose a new folder."
             )

@@ -15,6 +15,7 @@ from .tumor_record import RECORD_NAME, TumorRecord
 FILE_NAMES = {
     **{contrast: f"{contrast}.nii.gz" for contrast in CONTRASTS},
     "labels": "seg.nii.gz",
+    "segmentation": "segmentation.seg.nrrd",
     "preview": "preview.png",
     "displacement": "displacement.nii.gz",
     "to_host": "to-host.tfm",
@@ -24,10 +25,18 @@ _TRUTHS = ("brain_mask", "added", "painted", "displacement")
 _SAVING_SECONDS = 30
 
 
-def output_names(contrasts: Collection[str], displacement: bool, truth: bool = False, moved: bool = False) -> list[str]:
-    roles = (*contrasts, "labels", "preview", *["displacement"] * displacement, *["to_host"] * moved)
+def output_names(
+    contrasts: Collection[str], displacement: bool, truth: bool = False, moved: bool = False, segmentation: bool = False
+) -> list[str]:
+    asked = {"displacement": displacement, "to_host": moved, "segmentation": segmentation}
+    roles = (*contrasts, "labels", "preview", *filter(asked.get, asked))
     truths = [f"{TRUTH_FOLDER}/{truth_name(role)}" for role in (*contrasts, *_TRUTHS)]
     return [FILE_NAMES[role] for role in roles] + truths * truth
+
+
+def step_name(step: int) -> str:
+    """Of a growth series' folder for one stage, counted from 1."""
+    return f"step-{step:02d}"
 
 
 def truth_name(role: str) -> str:
@@ -78,7 +87,9 @@ def _earlier_files(folder: Path) -> list[Path]:
         record = read_record(folder / RECORD_NAME, TumorRecord)
     except TumorSynthError:
         return []
-    present = {name: path for name in output_names(CONTRASTS, True, True, True) if (path := folder / name).is_file()}
+    present = {
+        name: path for name in output_names(CONTRASTS, True, True, True, True) if (path := folder / name).is_file()
+    }
     if record.files is not None:
         kept = [path for name, path in present.items() if record.files.get(name) == content_checksum([path])]
     else:  # A record of format 1 has no checksums. Its files were all written within moments of it.

@@ -51,17 +51,17 @@ class Displacement:
         return Volume(to_array(offsets.permute(1, 2, 3, 0).contiguous()), self.grid.affine)
 
 
-def displace(medium: Medium, sources: Sequence[torch.Tensor], strength: float) -> Displacement | None:
+def displace(medium: Medium, sources: Sequence[torch.Tensor], strengths: Sequence[float]) -> Displacement | None:
     """The displacement by tumors that fill `sources`, each a share of every cell. None if nothing moves."""
     velocity = torch.zeros(3, *medium.grid.shape)
-    for source in sources:
+    for source, strength in zip(sources, strengths, strict=True):
         if strength > 0 and source.max() > _SOLID_SHARE:
-            _add_velocity(velocity, medium, source)
+            _add_velocity(velocity, medium, source, strength)
     moving = to_array(velocity.ne(0).any(0))
     if not moving.any():
         return None
     grid = medium.grid.around(bounding_box(moving), margin=1)
-    velocity = resample(velocity, medium.grid, grid) * strength
+    velocity = resample(velocity, medium.grid, grid)
     while True:
         offsets = _traced_back(velocity, grid)
         if smallest_jacobian(offsets) > _SMALLEST_JACOBIAN:
@@ -83,7 +83,7 @@ def smallest_jacobian(offsets: torch.Tensor) -> float:
     return float(smallest)
 
 
-def _add_velocity(velocity: torch.Tensor, medium: Medium, source: torch.Tensor) -> None:
+def _add_velocity(velocity: torch.Tensor, medium: Medium, source: torch.Tensor, strength: float) -> None:
     radius_mm = ball_radius_mm(float(source.sum()) * medium.grid.voxel_mm3)
     reach = (_REACH_RADII * radius_mm + _REACH_MM) / CELL
     solid = to_array(source > _SOLID_SHARE)
@@ -99,7 +99,7 @@ def _add_velocity(velocity: torch.Tensor, medium: Medium, source: torch.Tensor) 
     if (capacity := squeezing.sum()) > 0:
         rate = _SWELLING * (radius_mm / _SWELLING_RADIUS_MM) ** _SWELLING_EXPONENT
         divergence = rate * (swelling - squeezing * (swelling.sum() / capacity))
-        velocity[(slice(None), *box)] += to_tensor(_darcy_flow(to_array(conductance), to_array(divergence)))
+        velocity[(slice(None), *box)] += strength * to_tensor(_darcy_flow(to_array(conductance), to_array(divergence)))
 
 
 def _darcy_flow(conductance: np.ndarray, divergence: np.ndarray) -> np.ndarray:

@@ -8,6 +8,9 @@ import torch
 from ..domain.contrasts import CONTRAST_TITLES
 from ..domain.errors import TumorSynthError
 
+# In normalized intensity, from fluid or just below tissue to a typical tumor.
+_WINDOWS = {"flair": (-0.9, 1.35), "t1": (-1.15, 0.8), "t1c": (-1.0, 1.2), "t2": (-0.4, 1.1)}
+
 
 @dataclass(frozen=True)
 class IntensityScale:
@@ -34,6 +37,11 @@ class IntensityScale:
     def black(self) -> float:
         """Where the scanner's zero lies, in normalized units."""
         return -self.median / self.unit
+
+    def window(self, contrast: str) -> tuple[float, float]:
+        """What to show as black and as white, in the scanner's units."""
+        low, high = (self.median + self.unit * end for end in _WINDOWS[contrast])
+        return max(low, self.darkest), high
 
     def normalize(self, values: torch.Tensor) -> torch.Tensor:
         return (values - self.median) / self.unit

@@ -115,7 +115,9 @@ def _picture(case: CaseScore, pair: Pair) -> str:
         center = tumor_center(reference)
     grid = plane_grid(reference.grid.isotropic(), center, PLANES["axial"], _SIDE_MM)
     shown = [name for name in ("flair", "t1c", "t2", "t1") if name in pair.files][:2]
-    tiles = [gray_tile(image := read_volume(pair.files[name]), grid, name, _scale(name, image)) for name in shown]
+    tiles = [
+        gray_tile(image := read_volume(pair.files[name]), grid, _scale(name, image).window(name)) for name in shown
+    ]
     tiles += [
         with_labels(tiles[0], labels, grid) if labels.array.any() else tiles[0] for labels in (reference, predicted)
     ]

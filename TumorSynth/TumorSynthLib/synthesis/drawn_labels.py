@@ -10,7 +10,7 @@ from ..compute.ranking import top, trimmed
 from ..compute.tensors import to_array
 from ..domain.errors import TumorSynthError
 from ..domain.labels import OUTLINE, LabelMap, labels_of, nested_regions
-from ..domain.tumor import PRESETS
+from ..domain.tumor import GLIOBLASTOMA_RADII
 from ..domain.volume import Volume
 from ..scans.scan import Scan
 
@@ -37,7 +37,7 @@ def paintable(scan: Scan, labels: LabelMap, seed: int) -> Volume:
 def _with_core(whole: np.ndarray, spacing_mm: np.ndarray, seed: int) -> np.ndarray:
     """Nested regions in a typical glioblastoma's proportions, each deep in the one around it."""
     noise, regions = tabled_noise(stream(seed, "core")), [whole]
-    outer, *inner = PRESETS["glioblastoma"]
+    outer, *inner = GLIOBLASTOMA_RADII
     for radius in inner:
         depth = ndimage.distance_transform_edt(np.pad(regions[-1], 1), spacing_mm)[1:-1, 1:-1, 1:-1]
         lobes = to_array(smooth_noise(noise, whole.shape, _LOBE_MM / float(np.prod(spacing_mm) ** (1 / 3))))

@@ -5,29 +5,27 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..compute.ranking import trimmed
 from ..compute.resampling import resample_volume
 from ..compute.tensors import to_array
 from ..domain.contrasts import CONTRAST_TITLES
-from ..domain.labels import nested_regions
+from ..domain.labels import LABEL_COLORS, NESTED_LABELS, nested_regions
 from ..domain.volume import Grid, Volume, bounding_box
 from ..scans.anatomy import Anatomy
-from ..scans.intensity import IntensityScale
 
 PLANES = {"axial": 2, "coronal": 1, "sagittal": 0}
-# In normalized intensity, from below fluid to above a bright tumor.
-_WINDOWS = {"flair": (-1.2, 2.0), "t1": (-1.3, 0.9), "t1c": (-1.3, 2.2), "t2": (-0.45, 1.15)}
-_COLORS = np.array([(90, 200, 90), (255, 210, 60), (230, 70, 70)], np.uint8)
+_COLORS = (255 * np.array([LABEL_COLORS[label] for label in NESTED_LABELS])).astype(np.uint8)
 
 
 def preview(
     volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy, through: Volume | None = None
 ) -> Image.Image:
     """A row per plane; a column per contrast, and one with the labels. through: the labels that the planes meet."""
-    rows = []
+    rows, window = [], windows(volumes, labels, anatomy)
     center = tumor_center(through or labels)
     for axis in PLANES.values():
         grid = plane_grid(anatomy.grid, center, axis)
-        tiles = [gray_tile(volume, grid, name, anatomy.scales[name]) for name, volume in volumes.items()]
+        tiles = [gray_tile(volume, grid, window[name]) for name, volume in volumes.items()]
         rows.append([*tiles, with_labels(tiles[0], labels, grid)])
     titles = [CONTRAST_TITLES[name] + " (estimated)" * (name in anatomy.estimated) for name in volumes]
     return sheet(rows, [*titles, "Synthetic tumor"])
@@ -37,8 +35,18 @@ def thumbnail(volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy, t
     """The contrast that shows a tumor best, in the axial plane, without and with the labels."""
     contrast = next(name for name in ("flair", "t2", "t1c", "t1") if name in volumes)
     grid = plane_grid(anatomy.grid, tumor_center(labels), PLANES["axial"])
-    tile = gray_tile(volumes[contrast], grid, contrast, anatomy.scales[contrast])
+    tile = gray_tile(volumes[contrast], grid, windows({contrast: volumes[contrast]}, labels, anatomy)[contrast])
     return sheet([[tile, with_labels(tile, labels, grid)]], [title]).resize((360, 200))
+
+
+def windows(volumes: Mapping[str, Volume], labels: Volume, anatomy: Anatomy) -> dict[str, tuple[float, float]]:
+    """For each contrast, the values to show as black and as white, so that both brain and tumor can be seen."""
+    tumor, found = trimmed(labels), {}
+    for contrast, volume in volumes.items():
+        low, high = anatomy.scales[contrast].window(contrast)
+        values = to_array(resample_volume(volume, tumor.grid))[tumor.array > 0]
+        found[contrast] = low, max(high, float(np.percentile(values, 97)))
+    return found
 
 
 def tumor_center(labels: Volume) -> np.ndarray:
@@ -57,9 +65,9 @@ def plane_grid(grid: Grid, through_ras: np.ndarray, axis: int, size: int | None 
     return grid.lattice(start, np.where(np.arange(3) == axis, 1, side))
 
 
-def gray_tile(volume: Volume, grid: Grid, contrast: str, scale: IntensityScale) -> np.ndarray:
-    low, high = _WINDOWS[contrast]
-    gray = (_upright(to_array(scale.normalize(resample_volume(volume, grid)))) - low) / (high - low)
+def gray_tile(volume: Volume, grid: Grid, window: tuple[float, float]) -> np.ndarray:
+    low, high = window
+    gray = (_upright(to_array(resample_volume(volume, grid))) - low) / (high - low)
     return np.repeat((255 * gray.clip(0, 1)).astype(np.uint8)[..., None], 3, axis=2)
 
 

@@ -101,6 +101,12 @@ class Result:
             "displacement": self.displacement(),
         }
 
+    def windows(self) -> dict[str, tuple[float, float]]:
+        """For each contrast, the values to show as black and as white."""
+        from .preview import windows
+
+        return windows(self.volumes, self.labels, self.scan.anatomy)
+
     def label_map(self, label_scheme: str | None = None) -> np.ndarray:
         """The labels' array in a named scheme."""
         return encode_labels(self.labels, label_scheme or DEFAULT_SCHEME).array
@@ -122,15 +128,18 @@ class Result:
         label_scheme: str = DEFAULT_SCHEME,
         displacement: bool = False,
         truth: bool = False,
+        segmentation: bool = False,
     ) -> None:
         """Writes <contrast>.nii.gz, seg.nii.gz, tumor.json and preview.png.
 
-        If asked, also displacement.nii.gz and the folder truth; and for a scan that was moved, to-host.tfm.
+        If asked, also displacement.nii.gz, the folder truth, and segmentation.seg.nrrd for Slicer. For a scan that
+        was moved, to-host.tfm.
         """
+        from ..files.itk import write_segmentation
         from ..files.nifti import write_volume
         from .preview import preview
 
-        names = output_names(self.volumes, displacement, truth, moved=self.scan.to_host is not None)
+        names = output_names(self.volumes, displacement, truth, self.scan.to_host is not None, segmentation)
         inputs = [*self.scan.source_paths, *filter(None, [self._making.painted_from])]
         with staged_output(Path(folder), names, overwrite=overwrite, inputs=inputs) as staged:
             paths = {role: staged / name for role, name in FILE_NAMES.items()}
@@ -139,6 +148,8 @@ class Result:
             picture.save(paths["preview"], compress_level=1)
             if displacement:
                 write_volume(self.displacement(), paths["displacement"], frame=self.scan.reference.second_frame)
+            if segmentation:
+                write_segmentation(encode_labels(self.labels, DEFAULT_SCHEME), paths["segmentation"])
             if truth:
                 self.write_truth(staged / TRUTH_FOLDER)
             files = {name: content_checksum([staged / name]) for name in names}

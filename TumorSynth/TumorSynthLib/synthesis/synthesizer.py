@@ -133,7 +133,7 @@ class Synthesizer:
             source = resample_volume(Volume(drawn.array > 0, drawn.affine), medium.grid)
             style = LabelMapStyle(seed, prominence, given.read_as, focus.kind)
             recipe = Recipe(model=self.model.identity, label_map=style, mass_effect=strength)
-            making = Making(recipe, displace(medium, [source], strength), painted_from=given.path)
+            making = Making(recipe, displace(medium, [source], [strength]), painted_from=given.path)
             return self._render(method, scan, [focus], making)
 
         return self._run(work)
@@ -184,21 +184,31 @@ class Synthesizer:
         """Does now what the first tumors in this scan would have to wait for."""
         self._run(lambda method: method.warm_up(scan))
 
-    def grow(self, scan: Scan, tumor: Tumor, *, steps: int = 5, mass_effect: float = 1.0) -> Iterator[Result]:
-        """One tumor at evenly rising radii, each stage within the next. The last equals `add`."""
+    def grow(
+        self, scan: Scan, tumor: Tumor, *, steps: int = 5, mass_effect: float = 1.0, beside: Sequence[Tumor] = ()
+    ) -> Iterator[Result]:
+        """One tumor at evenly rising radii, each stage within the next. The last equals `add`.
+
+        beside: other tumors, which have their full size in every stage.
+        """
         if not 2 <= steps <= MAX_GROWTH_STEPS:
             raise TumorSynthError(f"A growth series has 2 to {MAX_GROWTH_STEPS} steps; got {steps}.")
-        strength, tumor = self._strength(mass_effect), self._run(partial(self._with_kind, tumor=tumor))
-        final = self._run(
-            lambda method: _shaped(method, scan, tumor, _displacement_by(method, scan, [tumor], strength))
-        )
+        strength = self._strength(mass_effect)
+        tumors = [self._run(partial(self._with_kind, tumor=each)) for each in (tumor, *beside)]
+
+        def full_size(method: Method) -> list[Focus]:
+            displacement = _displacement_by(method, scan, tumors, strength)
+            return [_shaped(method, scan, each, displacement) for each in tumors]
+
+        final, *others = self._run(full_size)
 
         def stage(method: Method, step: int, labels: Volume) -> Result:
             # A tumor displaces in proportion to its volume.
-            displacement = _displacement_by(method, scan, [tumor], strength * (step / steps) ** 3)
+            displacement = _displacement_by(method, scan, tumors, strength, first_share=(step / steps) ** 3)
             growth = GrowthStep(step, steps)
-            recipe = Recipe(model=self.model.identity, tumors=(tumor,), growth=growth, mass_effect=strength)
-            return self._render(method, scan, [replace(final, labels=trimmed(labels))], Making(recipe, displacement))
+            recipe = Recipe(model=self.model.identity, tumors=tuple(tumors), growth=growth, mass_effect=strength)
+            foci = [replace(final, labels=trimmed(labels)), *others]
+            return self._render(method, scan, foci, Making(recipe, displacement))
 
         for step, labels in enumerate([*earlier_stages(on_reference(scan, final.labels), steps), final.labels], 1):
             yield self._run(partial(stage, step=step, labels=labels))
@@ -284,7 +294,9 @@ def _reopened(model: str, device: str | None, checksum: str) -> Synthesizer:
     return synthesizer
 
 
-def _displacement_by(method: Method, scan: Scan, tumors: list[Tumor], mass_effect: float) -> Displacement | None:
+def _displacement_by(
+    method: Method, scan: Scan, tumors: list[Tumor], mass_effect: float, first_share: float = 1.0
+) -> Displacement | None:
     """Tissue moves before the tumors take shape, so that they respect the anatomy as it ends up."""
     if not 1 <= len(tumors) <= MAX_TUMORS:
         raise TumorSynthError(f"Give between 1 and {MAX_TUMORS} tumors; got {len(tumors)}.")
@@ -292,4 +304,5 @@ def _displacement_by(method: Method, scan: Scan, tumors: list[Tumor], mass_effec
         scan.check_center(tumor.center)
     if mass_effect == 0:
         return None
-    return displace(method.medium(scan), [method.source(scan, tumor) for tumor in tumors], mass_effect)
+    strengths = [mass_effect * first_share, *[mass_effect] * (len(tumors) - 1)]
+    return displace(method.medium(scan), [method.source(scan, tumor) for tumor in tumors], strengths)

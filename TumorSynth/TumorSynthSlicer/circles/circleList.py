@@ -1,6 +1,7 @@
 """All the circles of a scene, and the placing of new ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 
 import slicer
 
@@ -77,6 +78,20 @@ class CircleList:
         self._drop(circles)
         self.draw()
         removeWithDisplay(self._scene, circles.node)
+
+    def clear(self) -> None:
+        for circles in self:
+            self.remove(circles)
+
+    def restore(self, tumors: Sequence[tuple[str, Tumor]], settings: Settings) -> None:
+        """Makes the list hold these names and tumors. Circles that stay keep their nodes."""
+        for circles in self._items[len(tumors) :]:
+            self.remove(circles)
+        for index, (name, tumor) in enumerate(tumors):
+            circles = self[index] if index < len(self) else self.add(tumor, settings)
+            circles.node.SetName(name)
+            if circles.tumor != tumor:
+                circles.update(**asdict(tumor))
 
     def select(self, circles: Circles) -> None:
         self.selected = circles

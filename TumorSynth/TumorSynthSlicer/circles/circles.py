@@ -14,6 +14,7 @@ from TumorSynthLib.domain.tumor import MAX_RADIUS_MM, MIN_RADIUS_MM, fitting_kin
 
 from ..state import records
 from ..state.records import Settings
+from .presets import radiiFor
 from .spheres import Spheres
 
 HANDLES = ("center", "outer", "core", "necrosis")
@@ -90,6 +91,10 @@ class Circles(VTKObservationMixin):
         outside = [max(other, radius_mm) for other in self.tumor.radii[:index]]
         inside = [min(other, radius_mm) for other in self.tumor.radii[index + 1 :]]
         self.update(radii=(*outside, radius_mm, *inside))
+
+    def setKind(self, kind: str | None) -> None:
+        """Radii that do not fit it give way."""
+        self.update(kind=kind, radii=radiiFor(kind, self.tumor.radii))
 
     def newVariation(self) -> None:
         self.update(seed=newSeed())

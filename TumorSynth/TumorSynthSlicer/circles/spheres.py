@@ -18,11 +18,11 @@ class Spheres:
     def _add(self) -> None:
         self.models = addRegionModels(self._scene, "TumorSynth sphere")
         self._sources = [vtk.vtkSphereSource() for _ in self.models]
-        for source, model, opacity in zip(self._sources, self.models, (0.15, 0.3, 0.6), strict=True):
+        for source, model in zip(self._sources, self.models, strict=True):
             source.SetThetaResolution(48)
             source.SetPhiResolution(32)
             model.SetPolyDataConnection(source.GetOutputPort())
-            model.GetDisplayNode().SetOpacity(opacity)
+            model.GetDisplayNode().SetVisibility3D(False)
             model.GetDisplayNode().SetSliceIntersectionThickness(2)
 
     def show(self, tumor: Tumor, visible: bool) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import slicer
 
-from .segmentations import COLORS, NESTED_LABELS
+from TumorSynthLib.domain.labels import LABEL_COLORS, NESTED_LABELS
 
 
 def addScratchNode(scene: slicer.vtkMRMLScene, node: Any, display: slicer.vtkMRMLDisplayNode, name: str) -> Any:
@@ -18,12 +18,18 @@ def addScratchNode(scene: slicer.vtkMRMLScene, node: Any, display: slicer.vtkMRM
     return scene.AddNode(node)
 
 
+def addScratchVolume(scene: slicer.vtkMRMLScene, name: str) -> slicer.vtkMRMLScalarVolumeNode:
+    node = addScratchNode(scene, slicer.vtkMRMLScalarVolumeNode(), slicer.vtkMRMLScalarVolumeDisplayNode(), name)
+    node.GetDisplayNode().SetDefaultColorMap()
+    return node
+
+
 def addRegionModels(scene: slicer.vtkMRMLScene, name: str) -> list[slicer.vtkMRMLModelNode]:
     """An empty model for each region, outermost first, in its color and cut by the slice views."""
     models = []
     for label in NESTED_LABELS:
         display = slicer.vtkMRMLModelDisplayNode()
-        display.SetColor(COLORS[label])
+        display.SetColor(LABEL_COLORS[label])
         display.SetVisibility2D(True)
         models.append(addScratchNode(scene, slicer.vtkMRMLModelNode(), display, name))
     return models

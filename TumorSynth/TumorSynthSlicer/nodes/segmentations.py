@@ -1,5 +1,6 @@
 """Between segmentation nodes and the engine's label volumes."""
 
+import re
 from collections.abc import Hashable, Mapping
 
 import numpy as np
@@ -9,25 +10,30 @@ from slicer.util import arrayFromVTKMatrix
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from TumorSynthLib import TumorSynthError, Volume
-from TumorSynthLib.domain.labels import EDEMA, ENHANCING, LABEL_NAMES, NECROSIS, LabelMap
+from TumorSynthLib.domain.labels import (
+    CAVITY,
+    DEFAULT_SCHEME,
+    EDEMA,
+    ENHANCING,
+    LABEL_COLORS,
+    LABEL_NAMES,
+    NECROSIS,
+    NESTED_LABELS,
+    OUTLINE,
+    TERMINOLOGY,
+    LabelMap,
+    decode_labels,
+    encode_labels,
+    label_named_by,
+)
 from TumorSynthLib.domain.volume import bounding_box
 
 from ..translation import tr as _
-from .volumes import ijkToNode, nodeToWorld
+from .volumes import ijkToNode, nodeToWorld, readVolume
 
-# Outermost first, as the radii are.
-NESTED_LABELS = (EDEMA, ENHANCING, NECROSIS)
-COLORS = {EDEMA: (0.30, 0.80, 0.40), ENHANCING: (1.00, 0.82, 0.20), NECROSIS: (0.90, 0.25, 0.25)}
-_OPACITY_3D = {EDEMA: 0.25, ENHANCING: 0.5, NECROSIS: 1.0}
-_TYPE_CODES = {
-    EDEMA: "SCT^79654002^Edema",
-    ENHANCING: "SCT^86049000^Neoplasm, Primary",
-    NECROSIS: "SCT^6574001^Necrosis",
-}
-_TERMINOLOGY = (
-    "Segmentation category and type - DICOM master list~SCT^49755003^Morphologically Altered Structure"
-    "~{type}~^^~Anatomic codes - DICOM master list~SCT^12738006^Brain~^^"
-)
+OPACITY_3D = {EDEMA: 0.25, ENHANCING: 0.5, NECROSIS: 1.0}
+_NUMBERED = "TumorSynth.Numbered"
+_OTHER_SCHEMES = r"BRATS_\d|BraTS-PED"  # The Decathlon's and the children's files use 1, 2 and 3 for other regions.
 _LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
 
 
@@ -41,9 +47,9 @@ def addTumorSegments(node: slicer.vtkMRMLSegmentationNode) -> None:
     for label in sorted(NESTED_LABELS):
         segment = slicer.vtkSegment()
         segment.SetName(LABEL_NAMES[label])
-        segment.SetColor(COLORS[label])
+        segment.SetColor(LABEL_COLORS[label])
         segment.SetLabelValue(label)
-        segment.SetTerminology(_TERMINOLOGY.format(type=_TYPE_CODES[label]))
+        segment.SetTerminology(TERMINOLOGY[label])
         segment.AddRepresentation(_LABELMAP, labelmap)
         node.GetSegmentation().AddSegment(segment, LABEL_NAMES[label])
 
@@ -51,7 +57,7 @@ def addTumorSegments(node: slicer.vtkMRMLSegmentationNode) -> None:
 def styleTumorSegments(display: slicer.vtkMRMLSegmentationDisplayNode) -> None:
     """Outlines in the slices, since a fill would hide the painted tumor, and see-through shells in 3D."""
     display.SetVisibility2DFill(False)
-    for label, opacity in _OPACITY_3D.items():
+    for label, opacity in OPACITY_3D.items():
         display.SetSegmentOpacity3D(LABEL_NAMES[label], opacity)
 
 
@@ -75,19 +81,50 @@ def segmentationStamp(node: slicer.vtkMRMLSegmentationNode) -> Hashable:
     return node.GetID(), edits, nodeToWorld(node).tobytes()
 
 
-def readLabels(node: slicer.vtkMRMLSegmentationNode) -> LabelMap:
-    """Segments count by name, never by number: label schemes give the same numbers different meanings."""
-    byName = {LABEL_NAMES[label].casefold(): label for label in NESTED_LABELS}
-    labels = {}
-    for segmentId, segment in _segments(node).items():
-        if segment.GetName().casefold() not in byName:
-            message = _('Rename the segment "{segment}" of "{name}" to one of: {names}.')
-            names = ", ".join(LABEL_NAMES[label] for label in NESTED_LABELS)
-            raise TumorSynthError(message.format(segment=segment.GetName(), name=node.GetName(), names=names))
-        labels[segmentId] = byName[segment.GetName().casefold()]
+def noteNumbering(node: slicer.vtkMRMLSegmentationNode) -> None:
+    """The segments of a plain label map are named by its values. Once it is saved again, its file no longer tells."""
+    storage = node.GetStorageNode()
+    if storage is not None and (path := storage.GetFileName()) and not re.search(r"\.seg\.n(rrd|hdr)$", path):
+        node.SetAttribute(_NUMBERED, "true")
+
+
+def readLabels(node: slicer.vtkMRMLDisplayableNode, scheme: str | None = None) -> LabelMap:
+    """Of a segmentation or a label map. Names come before numbers, whose meaning depends on the label scheme."""
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        return _decoded(readVolume(node), node, scheme)
+    if scheme == OUTLINE:
+        return _decoded(readMask(node), node, scheme)
+    names = {segmentId: segment.GetName() for segmentId, segment in _segments(node).items()}
+    numbers = {
+        key: int(match[1]) for key, name in names.items() if (match := re.fullmatch(r"(?:Segment|Label)_(\d+)", name))
+    }
+    if len(numbers) == len(names) and (scheme or node.GetAttribute(_NUMBERED)):
+        return _decoded(_merge(node, numbers), node, scheme)
+    labels = {key: label for key, name in names.items() if (label := label_named_by(name))}
+    if unknown := [name for key, name in names.items() if key not in labels]:
+        message = _('Rename the segment "{segment}" of "{name}" to one of: {names}.')
+        if len(numbers) == len(names):
+            message += " " + _("Or, if the numbers are labels, choose their label scheme under Advanced.")
+        known = ", ".join(LABEL_NAMES[label] for label in NESTED_LABELS)
+        raise TumorSynthError(message.format(segment=unknown[0], name=node.GetName(), names=known))
     # Where segments overlap the inner region wins.
-    merged = _merge(node, dict(sorted(labels.items(), key=lambda item: NESTED_LABELS.index(item[1]))))
-    return LabelMap(merged.array, merged.affine)
+    order = sorted(labels, key=lambda key: (labels[key] != EDEMA, labels[key] != ENHANCING))
+    merged = _merge(node, {key: labels[key] for key in order})
+    return inThreeRegions(LabelMap(merged.array, merged.affine))
+
+
+def inThreeRegions(labels: LabelMap) -> LabelMap:
+    if (labels.array == CAVITY).any():
+        raise TumorSynthError(_("The labels have a resection cavity, which only the command line can keep."))
+    return LabelMap(encode_labels(labels, DEFAULT_SCHEME).array, labels.affine, labels.read_as)
+
+
+def _decoded(values: Volume, node: slicer.vtkMRMLNode, scheme: str | None) -> LabelMap:
+    if scheme is None and re.match(_OTHER_SCHEMES, node.GetName()):
+        raise TumorSynthError(_('Choose the label scheme of "{name}" under Advanced.').format(name=node.GetName()))
+    if scheme is None and values.array.max() == 4 and not (values.array == 3).any():
+        scheme = "brats2021"
+    return inThreeRegions(decode_labels(values, scheme))
 
 
 def readMask(node: slicer.vtkMRMLSegmentationNode) -> Volume:

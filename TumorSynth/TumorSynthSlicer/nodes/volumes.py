@@ -45,14 +45,28 @@ def volumeStamp(node: slicer.vtkMRMLVolumeNode) -> Hashable:
 
 
 def readVolume(node: slicer.vtkMRMLVolumeNode) -> Volume:
-    """A copy, so that another thread can read it while the user edits or deletes the node."""
-    return Volume(arrayFromVolume(node).copy().T, ijkToWorld(node))
+    """A copy, so that another thread can read it while the user edits or deletes the node.
+
+    Its slices are in the order of the node's file, which Slicer reverses if that is left-handed.
+    """
+    volumeStamp(node)
+    volume = Volume(arrayFromVolume(node).copy().T, ijkToWorld(node))
+    return _reversed(volume) if _wasReversed(node) else volume
 
 
-def writeVolume(node: slicer.vtkMRMLVolumeNode, volume: Volume) -> None:
+def writeVolume(node: slicer.vtkMRMLVolumeNode, volume: Volume, frame: slicer.vtkMRMLVolumeNode | None) -> None:
+    """Under the transform of `frame`, and with its order of slices."""
+    volume = inSliceOrderOf(frame, volume)
     with slicer.util.NodeModify(node):
+        node.SetAndObserveTransformNodeID(frame and frame.GetTransformNodeID())
         node.SetIJKToRASMatrix(ijkToNode(volume, node))
         updateVolumeFromArray(node, volume.array.T)
+
+
+def inSliceOrderOf(node: slicer.vtkMRMLVolumeNode | None, volume: Volume) -> Volume:
+    """Without a node, as Slicer would load it."""
+    wanted = np.eye(4) if node is None else ijkToWorld(node)
+    return volume if np.linalg.det(wanted @ volume.affine) > 0 else _reversed(volume)
 
 
 def copyWindow(source: slicer.vtkMRMLScalarVolumeNode, target: slicer.vtkMRMLScalarVolumeNode) -> None:
@@ -63,3 +77,24 @@ def copyWindow(source: slicer.vtkMRMLScalarVolumeNode, target: slicer.vtkMRMLSca
         display.SetWindowLevel(original.GetWindow(), original.GetLevel())
         display.SetAndObserveColorNodeID(original.GetColorNodeID())
         display.SetInterpolate(original.GetInterpolate())
+
+
+def _reversed(volume: Volume) -> Volume:
+    grid = volume.grid.lattice((0, 0, volume.grid.shape[2] - 1), volume.grid.shape, (1, 1, -1))
+    return Volume(volume.array[:, :, ::-1], grid.affine)
+
+
+def _wasReversed(node: slicer.vtkMRMLVolumeNode) -> bool:
+    """Slicer keeps no note of it, so the file's header has to tell."""
+    import SimpleITK as sitk
+
+    storage, header = node.GetStorageNode(), sitk.ImageFileReader()
+    if storage is None or np.linalg.det(np.linalg.solve(nodeToWorld(node), ijkToWorld(node))) < 0:
+        return False
+    header.SetFileName(storage.GetFileName() or "")
+    try:
+        header.ReadImageInformation()
+    except RuntimeError:  # The file is gone, as after opening an .mrb.
+        return False
+    directions = np.reshape(header.GetDirection(), (header.GetDimension(), -1))
+    return bool(np.linalg.det(directions) < 0)

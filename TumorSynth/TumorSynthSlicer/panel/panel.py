@@ -13,15 +13,17 @@ from TumorSynthLib import TumorSynthError
 
 from ..logic import modelDiffersMessage
 from ..state.parameters import isInputVolume
+from ..synthesis.needs import NotInstalledError
 from ..synthesis.synthesis import Request
 from ..synthesis.tasks import Task
 from .applicationLogic import ApplicationLogic
-from .dependencies import ensureEngine
+from .batchSection import BatchSection
 from .resultSection import ResultSection
 from .runner import Job, Runner
 from .scanSection import ScanSection
 from .status import Status
 from .tumorSection import TumorSection
+from .viewSection import ViewSection
 
 _RELEASE_POLL_MS = 20
 
@@ -35,15 +37,19 @@ class Panel(VTKObservationMixin):
         self.logic = logic
         self.status = Status(ui)
         self.runner = Runner(self._refreshSoon)
-        self._entered = self._refreshing = self._declined = self._volumesLoaded = False
+        self._entered = self._refreshing = self._volumesLoaded = False
+        self._declined = ""  # Why previews wait for packages.
+        self._situation: Request | str = ""  # What there is to paint, or what is missing.
         self._outlined: Request | None = None
         # A preview that failed or was canceled is not tried again until something changes.
         self._attempted: Request | None = None
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._refresh)
-        self._scanSection = ScanSection(ui, logic, self._connect)
-        self._tumorSection = TumorSection(ui, logic, self._connect)
+        self._scanSection = ScanSection(ui, logic, self._connect, self._start)
+        self._tumorSection = TumorSection(ui, logic, self._connect, self._start)
+        self._viewSection = ViewSection(ui, logic, self._connect)
+        self._batchSection = BatchSection(ui, logic, self._connect, self._start)
         self._resultSection = ResultSection(ui, logic, self._connect, self._start)
         self._connect(ui.cancelButton, "clicked()", self._onCancel)
         self._connect(ui.previewCheckBox, "toggled(bool)", self._onPreviewToggled)
@@ -53,6 +59,9 @@ class Panel(VTKObservationMixin):
         self.addObserver(scene, scene.NodeAddedEvent, self._onNodeAdded)
         interaction = scene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refreshSoon)
+        self.addObserver(
+            scene.GetFirstNodeByClass("vtkMRMLLayoutNode"), vtk.vtkCommand.ModifiedEvent, self._refreshSoon
+        )
         crosshair = scene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
         self.addObserver(crosshair, crosshair.CursorPositionModifiedEvent, self._onCursorMoved)
 
@@ -87,7 +96,7 @@ class Panel(VTKObservationMixin):
         self.logic.onChange = lambda: None
         self._timer.stop()
 
-    def _connect(self, widget: qt.QWidget, signal: str, action: Callable[..., object]) -> None:
+    def _connect(self, widget: qt.QObject, signal: str, action: Callable[..., object]) -> None:
         """Runs `action` for the user's own input only, and shows its error in the panel."""
 
         def slot(*arguments: Any) -> None:
@@ -98,16 +107,15 @@ class Panel(VTKObservationMixin):
             try:
                 action(*arguments)
             except Exception as error:
-                self.status.fail(error)
+                self._onFailed(error)
             self._refreshSoon()
 
         widget.connect(signal, slot)
 
     def _start(self, task: Task[Any], describe: Callable[[Any], str]) -> None:
-        ensureEngine()
-        self._declined = False
+        self._declined = ""
         self.status.tell()
-        self.runner.start(Job(task, lambda value: self.status.tell(describe(value)), self.status.fail))
+        self.runner.start(Job(task, lambda value: self.status.tell(describe(value)), self._onFailed))
 
     def _refreshSoon(self, *_args: Any) -> None:
         self._timer.start(0)
@@ -118,43 +126,71 @@ class Panel(VTKObservationMixin):
             return
         self._refreshing = True
         try:
-            hint, problems = self._refreshSections()
+            hint, problems, notice = (
+                self._refreshSections(),
+                self.logic.circles.problems,
+                modelDiffersMessage() * self.logic.modelDiffers,
+            )
         except Exception as error:
             self.status.fail(error)
-            hint, problems = "", []
+            hint, problems, notice = "", [], ""
         finally:
             self._refreshing = False
-        self.status.show(self.runner.step, hint, problems)
+        self.status.show(self.runner.step, hint, problems, notice)
 
-    def _refreshSections(self) -> tuple[str, list[str]]:
-        logic = self.logic
+    def _refreshSections(self) -> str:
+        """Returns what the user could do next."""
+        logic, tumors = self.logic, self._tumorSection
         logic.sync()
         if self._volumesLoaded and self._entered:
             self._volumesLoaded = False
             logic.guessScan()
-        self._tumorSection.refresh()
-        self._scanSection.refresh()
-        hint = self._updatePreview()
-        self._resultSection.refresh(busy=any(not job.isPreview for job in self.runner.jobs))
-        if self._tumorSection.placement is not None:
-            hint = _("Click in a slice view, inside the brain.")
-        return hint, [*logic.circles.problems, *[modelDiffersMessage()] * logic.modelDiffers]
+        if tumors.placement is not None and not tumors.placement.waiting:
+            tumors.endPlacing()
+        self._noteSituation()
+        if not self._dragging:
+            logic.history.note()
+        else:
+            self._timer.start(_RELEASE_POLL_MS)
+        logic.setAsideOutdated()
+        self._updatePreview()
+        busy = any(not job.isPreview for job in self.runner.jobs)
+        for section in (self._scanSection, tumors, self._batchSection):
+            section.refresh(busy)
+        self._viewSection.refresh()
+        self._resultSection.refresh(isinstance(self._situation, Request), busy)
+        if tumors.placement is not None:
+            return _("Click in a slice view, inside the brain.")
+        if isinstance(self._situation, str):
+            return self._situation
+        return self._declined or _("Adjust the tumor, then press Apply.")
 
-    def _updatePreview(self) -> str:
-        """Returns what the user could do next."""
-        logic = self.logic
+    def _currentSituation(self) -> Request | str:
         try:
-            request = logic.request()
+            return self.logic.request()
         except TumorSynthError as missing:
-            logic.clearPreview()
             return str(missing)
-        if self._entered and self.ui.previewCheckBox.checked and not self._declined and request != logic.display.shown:
+
+    def _noteSituation(self) -> None:
+        """An error lasts until something changes. A tumor that is edited goes into the scan that is being viewed."""
+        before, now = self._situation, self._currentSituation()
+        if self._entered and isinstance(before, Request) and isinstance(now, Request) and before.tumors != now.tumors:
+            self.logic.followView(keepCircles=True)
+            now = self._currentSituation()
+        if now != before and self.status.isError:
+            self.status.tell()
+        self._situation = now
+
+    def _updatePreview(self) -> None:
+        request, wanted = self._situation, self._entered and self.ui.previewCheckBox.checked and not self._declined
+        if isinstance(request, str):
+            self._attempted = None
+            self.logic.clearPreview()
+        elif wanted and request != self.logic.display.shown:
             if self._dragging:
                 self._outline(request)
-                self._timer.start(_RELEASE_POLL_MS)
             elif request != self._attempted and not self.runner.jobs:
                 self._preview(request)
-        return _("Adjust the tumor, then press Apply.")
 
     def _outline(self, request: Request) -> None:
         if request not in (self._outlined, self._attempted):
@@ -168,18 +204,19 @@ class Panel(VTKObservationMixin):
     def _preview(self, request: Request) -> None:
         self._attempted, self._outlined = request, None
         self.status.tell()
-        try:
-            ensureEngine()
-        except TumorSynthError:
-            self._declined = True
-            raise
         self.runner.start(Job(self.logic.previewing(), self._onPreviewed, self._onPreviewFailed, isPreview=True))
 
     def _onPreviewed(self, _none: None) -> None:
         self._attempted = None
 
     def _onPreviewFailed(self, error: Exception) -> None:
-        self.logic.clearPreview()
+        self.logic.display.endPreview()
+        self._onFailed(error)
+
+    def _onFailed(self, error: Exception) -> None:
+        if isinstance(error, NotInstalledError):
+            self._declined = str(error)
+        self._situation = self._currentSituation()
         self.status.fail(error)
 
     def _onPreviewToggled(self, _on: bool) -> None:

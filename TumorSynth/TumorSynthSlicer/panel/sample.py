@@ -3,17 +3,29 @@
 import slicer
 from slicer.i18n import tr as _
 
+from TumorSynthLib import TumorSynthError
 from TumorSynthLib.demo import demo_scan_path
 
-from .dependencies import RESOURCES, ensurePackages
+from ..state.parameters import SAMPLE_ATTRIBUTE
+from .dependencies import RESOURCES, require
 
 SAMPLE_NAME = "TumorSynthHealthyT1"
 
 
-def loadSample() -> slicer.vtkMRMLScalarVolumeNode:
-    """The ICBM 152 template, which comes inside nilearn's wheel."""
-    ensurePackages("nilearn>=0.10")
-    return slicer.util.loadVolume(str(demo_scan_path()), {"name": "Healthy T1"})
+def loadSample(head: bool = False) -> slicer.vtkMRMLScalarVolumeNode:
+    """The ICBM 152 template, which comes inside nilearn's wheel, or Slicer's own MRHead."""
+    if head:
+        from SampleData import SampleDataLogic
+
+        try:
+            node = SampleDataLogic().downloadMRHead()
+        except (OSError, RuntimeError, ValueError) as error:
+            raise TumorSynthError(_("MRHead could not be downloaded; check the network or proxy.")) from error
+    else:
+        require("sample")
+        node = slicer.util.loadVolume(str(demo_scan_path()), {"name": "Healthy T1"})
+    node.SetAttribute(SAMPLE_ATTRIBUTE, "true")
+    return node
 
 
 def registerSample() -> None:

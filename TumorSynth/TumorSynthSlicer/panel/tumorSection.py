@@ -7,147 +7,126 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from TumorSynthLib.domain.tumor import MAX_PROMINENCE, MAX_RADIUS_MM, PRESETS, ball_volume_mm3
+from TumorSynthLib.domain.labels import LABEL_COLORS, NESTED_LABELS
+from TumorSynthLib.domain.tumor import KINDS, MAX_PROMINENCE, MAX_RADIUS_MM, ball_volume_mm3
 
 from ..circles.circleList import Placement
 from ..circles.circles import HANDLES, Circles, newSeed
+from ..circles.presets import presets
 from ..logic import Logic
-from ..nodes.segmentations import COLORS, NESTED_LABELS
-from .scanSection import Connect
+from .actions import Connect, Start, addChoices, choose
 
 
 class TumorSection:
-    def __init__(self, ui: Any, logic: Logic, connect: Connect) -> None:
+    def __init__(self, ui: Any, logic: Logic, connect: Connect, start: Start) -> None:
         self.placement: Placement | None = None
-        self._ui = ui
-        self._logic = logic
+        self._ui, self._logic, self._start = ui, logic, start
         self._sliders = [getattr(ui, f"{name}Slider") for name in HANDLES[1:]]
         self._volumeLabels = [getattr(ui, f"{name}VolumeLabel") for name in HANDLES[1:]]
         for index, (name, label) in enumerate(zip(HANDLES[1:], NESTED_LABELS, strict=True)):
-            color = qt.QColor.fromRgbF(*COLORS[label]).name()
+            color = qt.QColor.fromRgbF(*LABEL_COLORS[label]).name()
             getattr(ui, f"{name}Label").styleSheet = f"border: none; border-left: 6px solid {color}; padding-left: 2px"
             self._sliders[index].maximum = MAX_RADIUS_MM
             connect(self._sliders[index], "valueChanged(double)", partial(self._onRadius, index))
-        titles = {
-            "glioblastoma": _("Glioblastoma"),
-            "low-grade": _("Low-grade"),
-            "small lesion": _("Small lesion"),
-        }
-        for name in PRESETS:
-            ui.presetComboBox.addItem(titles.get(name, name), name)
-        ui.presetComboBox.addItem(_("Custom"))
+        ui.presetComboBox.addItems(list(presets()))
+        addChoices(ui.kindComboBox, {_("Any"): None} | {kind.capitalize(): kind for kind in KINDS})
         ui.prominenceSlider.maximum = MAX_PROMINENCE
         ui.seedEdit.setValidator(qt.QRegExpValidator(qt.QRegExp("[0-9]{1,20}"), ui.seedEdit))
         connect(ui.placeButton, "toggled(bool)", self._onPlace)
+        connect(ui.randomButton, "clicked()", self._onRandom)
         connect(ui.tumorComboBox, "currentIndexChanged(int)", self._onTumorChosen)
         connect(ui.removeButton, "clicked()", self._onRemove)
-        connect(ui.presetComboBox, "currentIndexChanged(int)", self._onPreset)
-        connect(ui.prominenceSlider, "valueChanged(double)", self._setProminence)
-        connect(ui.seedEdit, "editingFinished()", lambda: self._setSeed(int(ui.seedEdit.text)))
-        connect(ui.variationButton, "clicked()", lambda: self._setSeed(newSeed()))
-        connect(ui.showCirclesCheckBox, "toggled(bool)", lambda on: logic.circles.setVisible(on))
+        connect(ui.kindComboBox, "currentIndexChanged(int)", self._onKind)
+        connect(ui.prominenceSlider, "valueChanged(double)", self._onProminence)
+        connect(ui.seedEdit, "editingFinished()", self._onSeedTyped)
+        connect(ui.variationButton, "clicked()", lambda: logic.setSeed(newSeed()))
+        connect(ui.previousButton, "clicked()", logic.previousVariation)
 
     def endPlacing(self) -> None:
         placement, self.placement = self.placement, None
         if placement is not None and (center := placement.finish()) is not None:
-            self._logic.addCircles(center, self._presetRadii)
-            self._logic.display.centerViews(center)
+            logic, preset = self._logic, presets()[self._ui.presetComboBox.currentText]
+            logic.followView(self._viewUnderCursor())
+            logic.addCircles(center, preset.radii, kind=preset.kind)
+            logic.centerViews()
             self.faceViewUnderCursor()
 
     def faceViewUnderCursor(self) -> None:
-        crosshair = self._logic.scene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
-        sliceNode: slicer.vtkMRMLSliceNode | None = crosshair.GetCursorPositionXYZ([0.0] * 3)
-        for circles in self._logic.circles if sliceNode is not None else ():
-            circles.faceView(sliceNode)
+        if (sliceNode := self._viewUnderCursor()) is not None:
+            for circles in self._logic.circles:
+                circles.faceView(sliceNode)
 
-    def refresh(self) -> None:
-        if self.placement is not None and not self.placement.waiting:
-            self.endPlacing()
-        ui, everyCircles, settings = self._ui, self._logic.circles, self._logic.settings
-        selected = None if self._drawing else everyCircles.selected
+    def refresh(self, busy: bool) -> None:
+        ui, logic, selected = self._ui, self._logic, self._logic.edited
+        isDrawn = logic.parameters.reference("drawing") is not None
         self._followDraggedCenter(selected)
         ui.placeButton.checked = self.placement is not None
-        names = [circles.node.GetName() for circles in everyCircles]
+        ui.randomButton.enabled = not busy and bool(logic.parameters.volumes() or logic.viewedElsewhere())
+        names = [_("Drawn")] if isDrawn else [circles.node.GetName() for circles in logic.circles]
         if names != [ui.tumorComboBox.itemText(index) for index in range(ui.tumorComboBox.count)]:
             ui.tumorComboBox.clear()
             ui.tumorComboBox.addItems(names)
-        for widget in (
-            ui.tumorComboBox,
-            ui.removeButton,
-            ui.showCirclesCheckBox,
-            ui.growButton,
-            *self._sliders,
-        ):
+        for widget in (ui.tumorComboBox, ui.removeButton, *self._sliders):
             widget.enabled = selected is not None
         for widget in (ui.prominenceSlider, ui.seedEdit, ui.variationButton):
-            widget.enabled = selected is not None or self._drawing
-        ui.presetComboBox.enabled = not self._drawing
-        ui.showCirclesCheckBox.checked = any(circles.visible for circles in everyCircles)
-        self._logic.display.setOutlineVisible(ui.showCirclesCheckBox.checked and not self._drawing)
-        seed, prominence = settings.drawingSeed, settings.drawingProminence
-        if selected is not None:
-            seed, prominence, radii = selected.tumor.seed, selected.tumor.prominence, selected.tumor.radii
-            ui.tumorComboBox.currentIndex = list(everyCircles).index(selected)
-            presets = list(PRESETS.values())
-            ui.presetComboBox.currentIndex = presets.index(radii) if radii in presets else len(presets)
+            widget.enabled = selected is not None or isDrawn
+        ui.kindComboBox.enabled = selected is not None and logic.synthesis.traits.has_kinds
+        ui.previousButton.enabled = ui.variationButton.enabled and bool(logic.earlierSeeds)
+        if selected is None:
+            radii = logic.synthesis.drawnRadii() if isDrawn else (0, 0, 0)
+            prominence, kind = logic.settings.drawingProminence, None
         else:
-            radii = self._presetRadii
+            ui.tumorComboBox.currentIndex = list(logic.circles).index(selected)
+            radii, prominence, kind = selected.tumor.radii, selected.tumor.prominence, selected.tumor.kind
         for slider, label, radius_mm in zip(self._sliders, self._volumeLabels, radii, strict=True):
             slider.value = radius_mm
             label.text = _("{volume:.1f} mL").format(volume=ball_volume_mm3(radius_mm) / 1000)
+        choose(ui.kindComboBox, kind)
         ui.prominenceSlider.value = prominence
         if not ui.seedEdit.modified:
-            ui.seedEdit.text = str(seed)
+            ui.seedEdit.text = str(logic.seed)
 
-    @property
-    def _drawing(self) -> bool:
-        return self._logic.parameters.reference("drawing") is not None
-
-    @property
-    def _presetRadii(self) -> tuple[float, float, float]:
-        return PRESETS[self._ui.presetComboBox.currentData or next(iter(PRESETS))]
+    def _viewUnderCursor(self) -> slicer.vtkMRMLSliceNode | None:
+        return self._logic.scene.GetFirstNodeByClass("vtkMRMLCrosshairNode").GetCursorPositionXYZ([0.0] * 3)
 
     def _followDraggedCenter(self, circles: Circles | None) -> None:
         """On release the slices pass through the center again, so that every view shows the handles."""
         if circles is not None and circles.centerWasDragged and not circles.dragging:
             circles.centerWasDragged = False
-            self._logic.display.centerViews(circles.tumor.center)
+            self._logic.centerViews()
 
     def _onPlace(self, pressed: bool) -> None:
         self.endPlacing()
         if pressed:
             self.placement = Placement(self._logic.scene)
 
+    def _onRandom(self) -> None:
+        self._logic.followView()
+        self._start(self._logic.addingRandom(), lambda _circles: "")
+
     def _onTumorChosen(self, index: int) -> None:
-        circles = self._logic.circles[index]
-        self._logic.circles.select(circles)
-        self._logic.display.centerViews(circles.tumor.center)
+        self._logic.circles.select(self._logic.circles[index])
+        self._logic.centerViews()
 
     def _onRemove(self) -> None:
-        if (selected := self._logic.circles.selected) is not None:
+        if (selected := self._logic.edited) is not None:
             self._logic.removeCircles(selected)
+            self._logic.centerViews()
 
-    def _onPreset(self, _index: int) -> None:
-        if preset := self._ui.presetComboBox.currentData:
-            self._update(radii=PRESETS[preset])
+    def _onKind(self, _index: int) -> None:
+        if (selected := self._logic.edited) is not None:
+            selected.setKind(self._ui.kindComboBox.currentData)
 
     def _onRadius(self, index: int, radius_mm: float) -> None:
-        if (selected := self._logic.circles.selected) is not None:
+        if (selected := self._logic.edited) is not None:
             selected.setRadius(index, round(radius_mm, 1))
 
-    def _setSeed(self, seed: int) -> None:
+    def _onSeedTyped(self) -> None:
         self._ui.seedEdit.modified = False
-        if self._drawing:
-            self._logic.setOptions(drawingSeed=seed)
-        else:
-            self._update(seed=seed)
+        self._logic.setSeed(int(self._ui.seedEdit.text))
 
-    def _setProminence(self, prominence: float) -> None:
-        if self._drawing:
+    def _onProminence(self, prominence: float) -> None:
+        if (selected := self._logic.edited) is None:
             self._logic.setOptions(drawingProminence=prominence)
         else:
-            self._update(prominence=prominence)
-
-    def _update(self, **changes: Any) -> None:
-        if (selected := self._logic.circles.selected) is not None:
-            selected.update(**changes)
+            selected.update(prominence=prominence)

@@ -2,15 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import slicer
 
 from ..translation import tr as _
-from .outputs import Output, VolumeNodes, fillSegmentation
-
-if TYPE_CHECKING:
-    from TumorSynthLib import Result
+from .outputs import Output, Painting, VolumeNodes, fillSegmentation
 
 
 class Series:
@@ -19,10 +15,10 @@ class Series:
     def __init__(self) -> None:
         self._sequences: dict[str, slicer.vtkMRMLSequenceNode] = defaultdict(slicer.vtkMRMLSequenceNode)
 
-    def append(self, result: "Result", volumes: VolumeNodes) -> None:
-        """Adds a step. `volumes` show the result, and are copied."""
+    def append(self, painting: Painting, volumes: VolumeNodes) -> None:
+        """Adds a step. `volumes` show the painting, and are copied."""
         segmentation = slicer.vtkMRMLSegmentationNode()
-        fillSegmentation(result, volumes, segmentation)
+        fillSegmentation(painting, volumes, segmentation)
         for role, node in {**volumes, "segmentation": segmentation}.items():
             sequence = self._sequences[role]
             sequence.SetDataNodeAtValue(node, str(sequence.GetNumberOfDataNodes() + 1)).SelectableOn()

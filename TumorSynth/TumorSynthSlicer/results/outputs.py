@@ -4,7 +4,7 @@ Every node is made afresh, under a name of its own, in a folder outside any pati
 Nothing is cloned from the source, so none of its DICOM identity can come along.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +17,9 @@ from vtk.util.numpy_support import numpy_to_vtk
 from TumorSynthLib import Volume
 from TumorSynthLib.domain.contrasts import CONTRAST_TITLES
 
+from ..nodes.scratch import removeWithDisplay
 from ..nodes.segmentations import addTumorSegments, styleTumorSegments, writeLabels
-from ..nodes.volumes import copyWindow, ijkToNode, writeVolume
+from ..nodes.volumes import copyWindow, ijkToNode, inSliceOrderOf, writeVolume
 from ..state.parameters import CONTRAST_ATTRIBUTE
 from ..translation import tr as _
 
@@ -26,6 +27,20 @@ if TYPE_CHECKING:
     from TumorSynthLib import Result
 
 VolumeNodes = Mapping[str, slicer.vtkMRMLScalarVolumeNode]
+
+
+@dataclass(frozen=True)
+class Painting:
+    """What the nodes take from a result or its folder. record: the text of tumor.json."""
+
+    volumes: Mapping[str, Volume]
+    labels: Volume
+    estimated: tuple[str, ...]
+    record: str = ""
+
+    @classmethod
+    def of(cls, result: "Result") -> "Painting":
+        return cls(result.volumes, result.labels, result.scan.estimated, result.record_json())
 
 
 @dataclass(frozen=True)
@@ -38,9 +53,13 @@ class Output:
     transform: slicer.vtkMRMLGridTransformNode | None = None
     browser: slicer.vtkMRMLSequenceBrowserNode | None = None
 
+    @property
+    def nodes(self) -> list[slicer.vtkMRMLDisplayableNode]:
+        return [*self.volumes.values(), self.segmentation, *filter(None, [self.transform])]
+
 
 def addOutput(
-    scene: slicer.vtkMRMLScene, result: "Result", sources: VolumeNodes, displacement: Volume | None = None
+    scene: slicer.vtkMRMLScene, painting: Painting, originals: VolumeNodes, displacement: Volume | None = None
 ) -> Output:
     hierarchy = scene.GetSubjectHierarchyNode()
     folder = hierarchy.CreateFolderItem(
@@ -54,13 +73,13 @@ def addOutput(
         return node
 
     volumes = {}
-    for contrast in result.volumes:
-        name = _("Synthetic {contrast}") if contrast in sources else _("Synthetic {contrast} (estimated)")
+    for contrast in painting.volumes:
+        name = _("Synthetic {contrast} (estimated)") if contrast in painting.estimated else _("Synthetic {contrast}")
         volumes[contrast] = add("vtkMRMLScalarVolumeNode", name.format(contrast=CONTRAST_TITLES[contrast]))
-    fillVolumes(result, sources, volumes)
+    fillVolumes(painting, originals, volumes)
     segmentation = add("vtkMRMLSegmentationNode", _("Synthetic segmentation"))
-    segmentation.SetAndObserveTransformNodeID(_reference(result, sources).GetTransformNodeID())
-    fillSegmentation(result, volumes, segmentation)
+    segmentation.SetAndObserveTransformNodeID(_reference(painting, volumes).GetTransformNodeID())
+    fillSegmentation(painting, volumes, segmentation)
     styleTumorSegments(segmentation.GetDisplayNode())
     transform = None
     if displacement is not None:
@@ -71,41 +90,49 @@ def addOutput(
     return Output(volumes, segmentation, folder, transform)
 
 
-def fillVolumes(result: "Result", sources: VolumeNodes, volumes: VolumeNodes) -> None:
-    """Each on the grid and under the transform of its source."""
+def removeOutput(scene: slicer.vtkMRMLScene, nodes: Sequence[slicer.vtkMRMLDisplayableNode]) -> None:
+    """Its folder goes too, unless the user has put something else there."""
+    hierarchy = scene.GetSubjectHierarchyNode()
+    folders = {hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node)) for node in nodes}
+    for node in nodes:
+        removeWithDisplay(scene, node)
+    for folder in folders:
+        if hierarchy.GetItemName(folder).startswith(_("Synthetic tumor")) and not hierarchy.GetNumberOfItemChildren(
+            folder
+        ):
+            hierarchy.RemoveItem(folder)
+
+
+def fillVolumes(painting: Painting, originals: VolumeNodes, volumes: VolumeNodes) -> None:
+    """Each on the grid, under the transform and in the window of its original."""
     for contrast, node in volumes.items():
-        node.SetAndObserveTransformNodeID((sources.get(contrast) or _reference(result, sources)).GetTransformNodeID())
-        writeVolume(node, result.volumes[contrast])
+        writeVolume(node, painting.volumes[contrast], originals.get(contrast))
         node.SetAttribute(CONTRAST_ATTRIBUTE, contrast)
-        node.SetAttribute("TumorSynth.Estimated", str(contrast not in sources).lower())
+        node.SetAttribute("TumorSynth.Estimated", str(contrast in painting.estimated).lower())
         _markSynthetic(node)
-        if contrast in sources:
-            copyWindow(sources[contrast], node)
-        elif (display := node.GetDisplayNode()).GetAutoWindowLevel():
-            display.AutoWindowLevelOff()
-            display.SetWindowLevelMinMax(*np.percentile(result.volumes[contrast].array[::3, ::3, ::3], [0, 99.98]))
+        if contrast in originals:
+            copyWindow(originals[contrast], node)
 
 
-def fillSegmentation(result: "Result", volumes: VolumeNodes, node: slicer.vtkMRMLSegmentationNode) -> None:
+def fillSegmentation(painting: Painting, volumes: VolumeNodes, node: slicer.vtkMRMLSegmentationNode) -> None:
     """`node` must be empty, and `volumes` filled."""
-    reference = _reference(result, volumes)
+    reference = _reference(painting, volumes)
+    labels = inSliceOrderOf(reference, painting.labels)
     addTumorSegments(node)
     # Slicer's own call for this would fold in the transform whenever the node is outside the scene.
     node.GetSegmentation().SetConversionParameter(
         slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName(),
-        slicer.vtkSegmentationConverter.SerializeImageGeometry(
-            ijkToNode(result.labels, reference), reference.GetImageData()
-        ),
+        slicer.vtkSegmentationConverter.SerializeImageGeometry(ijkToNode(labels, reference), reference.GetImageData()),
     )
-    writeLabels(node, result.labels, reference)
+    writeLabels(node, labels, reference)
     node.GetSegmentation().CreateRepresentation(slicer.vtkSegmentationConverter.GetClosedSurfaceRepresentationName())
-    node.SetAttribute("TumorSynth.Record", result.record_json())
+    node.SetAttribute("TumorSynth.Record", painting.record)
     _markSynthetic(node)
 
 
-def _reference(result: "Result", nodes: VolumeNodes) -> slicer.vtkMRMLScalarVolumeNode:
+def _reference(painting: Painting, nodes: VolumeNodes) -> slicer.vtkMRMLScalarVolumeNode:
     """A node that lies on the grid of the labels."""
-    return next(nodes[contrast] for contrast in nodes if result.volumes[contrast].grid.matches(result.labels.grid))
+    return next(node for name, node in nodes.items() if painting.volumes[name].grid.matches(painting.labels.grid))
 
 
 def _markSynthetic(node: slicer.vtkMRMLNode) -> None:

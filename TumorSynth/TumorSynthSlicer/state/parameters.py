@@ -1,6 +1,6 @@
 """The module's parameter node: which nodes are the inputs, and the settings. Scenes save it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import slicer
 
@@ -14,6 +14,7 @@ from .records import Settings
 MODULE_NAME = "TumorSynth"
 SCAN_ROLES = (*CONTRASTS, "brainMask", "labels")
 CONTRAST_ATTRIBUTE = "TumorSynth.Contrast"
+SAMPLE_ATTRIBUTE = "TumorSynth.Sample"
 
 
 class Parameters:
@@ -52,6 +53,17 @@ class Parameters:
         for role, node in nodes.items():
             self._forWriting().SetNodeReferenceID(role, None if node is None else node.GetID())
 
+    def references(self, role: str) -> list[slicer.vtkMRMLNode]:
+        """What is left in the scene of a `setList`."""
+        node = self._forWriting()
+        found = [node.GetNthNodeReference(role, index) for index in range(node.GetNumberOfNodeReferences(role))]
+        return list(filter(None, found))
+
+    def setList(self, role: str, nodes: Iterable[slicer.vtkMRMLNode]) -> None:
+        self._forWriting().RemoveNodeReferenceIDs(role)
+        for node in nodes:
+            self._forWriting().AddNodeReferenceID(role, node.GetID())
+
     def volumes(self, prefix: str = "") -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
         """The scan's volume nodes by contrast, or those whose roles start with `prefix`."""
         nodes = {contrast: self.reference(prefix + contrast) for contrast in CONTRASTS}
@@ -64,11 +76,16 @@ def isInputVolume(node: slicer.vtkMRMLNode) -> bool:
     return isImage and not node.GetAttribute(CONTRAST_ATTRIBUTE)
 
 
-def plainlyNamedVolumes(scene: slicer.vtkMRMLScene) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
-    """The loaded volumes by contrast. Two of one contrast may be two people's, and then none is chosen."""
+def inputVolumes(scene: slicer.vtkMRMLScene) -> list[slicer.vtkMRMLScalarVolumeNode]:
+    return list(filter(isInputVolume, nodesOfClass(scene, "vtkMRMLScalarVolumeNode")))
+
+
+def plainlyNamed(nodes: Iterable[slicer.vtkMRMLScalarVolumeNode]) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
+    """By contrast. Two of one contrast may be two people's, and then none is chosen. A sample joins no other scan."""
     found: dict[str, slicer.vtkMRMLScalarVolumeNode] = {}
-    for node in nodesOfClass(scene, "vtkMRMLScalarVolumeNode"):
-        if isInputVolume(node) and (contrast := contrast_named_by(node.GetName() or "")):
+    nodes = list(nodes)
+    for node in [node for node in nodes if not node.GetAttribute(SAMPLE_ATTRIBUTE)] or nodes:
+        if contrast := contrast_named_by(node.GetName() or ""):
             if contrast in found:
                 return {}
             found[contrast] = node

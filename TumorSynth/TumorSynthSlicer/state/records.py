@@ -23,6 +23,7 @@ class Settings:
     model: the name of a shipped model. Never a path: a model file is code, and scenes get passed around.
     modelChecksum: of the model that last made these tumors, to tell when they will come out differently.
     drawingSeed, drawingProminence: for a drawn tumor; circles have their own.
+    estimateSeed: of the estimated contrasts. labelScheme: of numbered labels; if empty, their values tell it.
     oneSlice: with a model of the paper method, only the axial slice through each center.
     """
 
@@ -34,6 +35,8 @@ class Settings:
     model: str = DEFAULT_MODEL
     modelChecksum: str = ""
     oneSlice: bool = False
+    estimateSeed: int = 0
+    labelScheme: str = ""
 
     def __post_init__(self) -> None:
         checked = {
@@ -45,6 +48,8 @@ class Settings:
             "model": str(self.model),
             "modelChecksum": str(self.modelChecksum),
             "oneSlice": bool(self.oneSlice),
+            "estimateSeed": checked_seed(self.estimateSeed),
+            "labelScheme": str(self.labelScheme),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)

@@ -1,7 +1,9 @@
 """Runs the engine on what the scene holds, and keeps the model, the scan and the last result."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,8 @@ import slicer
 
 import TumorSynthLib
 from TumorSynthLib import Tumor, TumorSynthError, Volume
+from TumorSynthLib.domain.labels import OUTLINE, nested_regions
+from TumorSynthLib.domain.tumor import ball_radius_mm
 from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, MethodTraits, tumor_models
 
 from ..nodes.segmentations import readLabels, readMask, segmentationStamp
@@ -23,11 +27,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """All that a result depends on. Equal requests give equal results."""
+    """All that a result depends on. Equal requests give equal results.
+
+    estimateSeed: None if no contrast is to be estimated.
+    """
 
     model: str | Path
+    device: str | None
     scan: Hashable
-    fillMissing: bool
+    estimateSeed: int | None
     massEffect: float
     oneSlice: bool
     tumors: tuple[Tumor, ...]
@@ -35,17 +43,23 @@ class Request:
 
 
 class Synthesis:
-    """modelFile: a model that the user chose in this session. It is never stored in the scene."""
+    """
+    modelFile, device: what the user chose in this session. They are never stored in the scene.
+    require: called with each `Need` of an action, before that imports its packages.
+    """
 
     def __init__(self, parameters: Parameters) -> None:
         self.modelFile: Path | None = None
+        self.device: str | None = None
+        self.require: Callable[..., None] = lambda *_needs: None
         self._parameters = parameters
         self._outlines: dict[Request, Volume] = {}
         # Each holds one entry at most, under what it was made from.
         self._synthesizers: dict[Hashable, Synthesizer] = {}
         self._scans: dict[Hashable, Scan] = {}
         self._filledScans: dict[Hashable, Scan] = {}
-        self._results: dict[Request, Result] = {}
+        self.results: dict[Request, Result] = {}
+        self._drawnRadii: dict[Hashable, tuple[float, ...]] = {}
 
     @property
     def model(self) -> str | Path:
@@ -65,33 +79,45 @@ class Synthesis:
         return METHODS[DEFAULT_MODEL if self.modelFile else str(self.model)]
 
     def forgetModel(self) -> None:
-        self._synthesizers, self._filledScans, self._results, self._outlines = {}, {}, {}, {}
+        self._synthesizers, self._filledScans, self.results, self._outlines = {}, {}, {}, {}
 
     def forgetScan(self) -> None:
-        self._scans, self._filledScans, self._results = {}, {}, {}
+        self._scans, self._filledScans, self.results = {}, {}, {}
 
     def scanStamp(self) -> Hashable:
         if not self._parameters.volumes():
             raise TumorSynthError(_("Choose a scan first: at least one of FLAIR, T1, T1c and T2."))
-        return tuple((role, _stamp(node)) for role, node in self._scanNodes().items())
+        return tuple((role, self._stamp(role, node)) for role, node in self._scanNodes().items())
 
     def request(self, tumors: Sequence[Tumor]) -> Request:
         settings, drawing = self._parameters.settings, self._parameters.reference("drawing")
         scan = self.scanStamp()
         if drawing is None and not tumors:
             raise TumorSynthError(_("Place circles first, or choose a drawn tumor."))
-        common = self.model, scan, settings.fillMissing, settings.massEffect, settings.oneSlice
+        common = self.model, self.device, scan, self._estimateSeed, settings.massEffect, settings.oneSlice
         if drawing is None:
             kept = tumors if self.traits.has_kinds else [replace(tumor, kind=None) for tumor in tumors]
             return Request(*common, tuple(kept), None)
-        return Request(*common, (), (_stamp(drawing), settings.drawingSeed, settings.drawingProminence))
+        return Request(*common, (), (self._stamp("drawing", drawing), settings.drawingSeed, settings.drawingProminence))
+
+    def drawnRadii(self) -> tuple[float, ...]:
+        """Of the balls with the drawn tumor's volumes; 0 while it cannot be read."""
+        drawing = self._parameters.reference("drawing")
+        try:
+            if (stamp := self._stamp("drawing", drawing)) not in self._drawnRadii:
+                labels = self._read("drawing", drawing)
+                volumes = nested_regions(labels.array[labels.array > 0]).sum(1) * labels.grid.voxel_mm3
+                self._drawnRadii = {stamp: tuple(map(ball_radius_mm, volumes))}
+        except TumorSynthError:
+            return 0, 0, 0
+        return self._drawnRadii[stamp]
 
     def outlines(self, request: Request) -> list[Volume] | None:
         """Quick labels for each tumor, or None while the model or the scan is not ready."""
         scan = (
-            self._filledScans.get((request.scan, request.model))
-            if request.fillMissing
-            else self._scans.get(request.scan)
+            self._scans.get(request.scan)
+            if request.estimateSeed is None
+            else self._filledScans.get((request.scan, request.model, request.estimateSeed))
         )
         if self.synthesizer is None or scan is None:
             return None
@@ -106,38 +132,44 @@ class Synthesis:
 
     def loadingModel(self, model: str | Path) -> Task["Synthesizer"]:
         if model not in self._synthesizers:
-            synthesizer = yield Step(_("Loading the model"), lambda: TumorSynthLib.Synthesizer(model))
+            self.require("tumor")
+            synthesizer = yield Step(_("Loading the model"), lambda: TumorSynthLib.Synthesizer(model, self.device))
             self._synthesizers = {model: synthesizer}
         return self._synthesizers[model]
 
     def preparing(self) -> Task[tuple["Synthesizer", "Scan"]]:
         """Reads the scene before its first step, so later edits cannot mix into the scan."""
-        stamp, model, fillMissing = self.scanStamp(), self.model, self._parameters.settings.fillMissing
+        stamp, model, seed = self.scanStamp(), self.model, self._estimateSeed
         scan = self._scans.get(stamp)
-        volumes = {} if scan else {role: _read(role, node) for role, node in self._scanNodes().items()}
+        volumes = {} if scan else {role: self._read(role, node) for role, node in self._scanNodes().items()}
         synthesizer = yield from self.loadingModel(model)
         if scan is None:
             mask, labels = volumes.pop("brainMask", None), volumes.pop("labels", None)
-            scan = yield Step(
-                _("Finding the brain"),
-                lambda: TumorSynthLib.Scan(volumes, brain_mask=mask, labels=labels, device=synthesizer.device),
-            )
+
+            def prepared() -> "Scan | None":
+                with suppress(PackageNotFoundError):  # Only here does it show that the scan has a skull.
+                    return TumorSynthLib.Scan(volumes, brain_mask=mask, labels=labels, device=synthesizer.device)
+                return None
+
+            if (scan := (yield Step(_("Finding the brain"), prepared))) is None:
+                self.require("skull")
+                scan = yield Step(_("Finding the brain"), prepared)
             yield Step(_("Measuring the anatomy"), lambda: synthesizer.warm_up(scan))
             self._scans = {stamp: scan}
-        if not fillMissing:
+        if seed is None:
             return synthesizer, scan
-        if (stamp, model) not in self._filledScans:
-            filled = yield Step(_("Estimating the missing contrasts"), lambda: synthesizer.fill_missing(scan))
+        if (stamp, model, seed) not in self._filledScans:
+            filled = yield Step(_("Estimating the missing contrasts"), lambda: synthesizer.fill_missing(scan, seed))
             yield Step(_("Measuring the anatomy"), lambda: synthesizer.warm_up(filled))
-            self._filledScans = {(stamp, model): filled}
-        return synthesizer, self._filledScans[stamp, model]
+            self._filledScans = {(stamp, model, seed): filled}
+        return synthesizer, self._filledScans[stamp, model, seed]
 
     def making(self, request: Request) -> Task["Result"]:
         """`request` must describe the scene as it is now."""
-        if request in self._results and self.synthesizer is not None:
-            return self._results[request]
+        if request in self.results and self.synthesizer is not None:
+            return self.results[request]
         settings = self._parameters.settings
-        drawn = None if request.drawing is None else readLabels(self._parameters.reference("drawing"))
+        drawn = None if request.drawing is None else self._read("drawing", self._parameters.reference("drawing"))
         synthesizer, scan = yield from self.preparing()
 
         def make() -> "Result":
@@ -147,8 +179,27 @@ class Synthesis:
             return synthesizer.paint(scan, drawn, seed=seed, prominence=prominence, mass_effect=request.massEffect)
 
         result = yield Step(_("Painting the tumor"), make)
-        self._results = {request: result}
+        self.results = {request: result}
         return result
+
+    @property
+    def _estimateSeed(self) -> int | None:
+        settings = self._parameters.settings
+        return settings.estimateSeed if settings.fillMissing else None
+
+    def _scheme(self, role: str) -> str | None:
+        """An outline is only ever painted. A tumor that the scan has keeps its regions."""
+        scheme = self._parameters.settings.labelScheme
+        return (scheme or None) if role == "drawing" or (role == "labels" and scheme != OUTLINE) else None
+
+    def _stamp(self, role: str, node: slicer.vtkMRMLNode) -> Hashable:
+        stamp = segmentationStamp(node) if node.IsA("vtkMRMLSegmentationNode") else volumeStamp(node)
+        return stamp, self._scheme(role)
+
+    def _read(self, role: str, node: slicer.vtkMRMLNode) -> Volume:
+        if role in ("labels", "drawing"):
+            return readLabels(node, self._scheme(role))
+        return readMask(node) if node.IsA("vtkMRMLSegmentationNode") else readVolume(node)
 
     def _scanNodes(self) -> dict[str, slicer.vtkMRMLNode]:
         nodes = {role: self._parameters.reference(role) for role in SCAN_ROLES}
@@ -160,13 +211,3 @@ def _options(synthesizer: "Synthesizer", request: Request) -> dict[str, Any]:
         "mass_effect": request.massEffect,
         "one_slice": request.oneSlice and synthesizer.model.traits.paints_one_slice,
     }
-
-
-def _stamp(node: slicer.vtkMRMLNode) -> Hashable:
-    return segmentationStamp(node) if node.IsA("vtkMRMLSegmentationNode") else volumeStamp(node)
-
-
-def _read(role: str, node: slicer.vtkMRMLNode) -> Volume:
-    if not node.IsA("vtkMRMLSegmentationNode"):
-        return readVolume(node)
-    return readLabels(node) if role == "labels" else readMask(node)

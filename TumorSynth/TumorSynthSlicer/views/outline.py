@@ -1,4 +1,4 @@
-"""The preview's outline: surfaces that only the slice views show, where they are cut into lines."""
+"""The preview's outline: surfaces, which the slice views cut into lines."""
 
 from collections.abc import Sequence
 
@@ -9,20 +9,20 @@ from slicer.util import vtkMatrixFromArray
 from vtk.util.numpy_support import numpy_to_vtk
 
 from TumorSynthLib import Volume
-from TumorSynthLib.domain.labels import nested_regions
+from TumorSynthLib.domain.labels import NESTED_LABELS, nested_regions
 from TumorSynthLib.domain.volume import bounding_box
 
-from ..nodes.scratch import addRegionModels, removeWithDisplay
+from ..nodes.scratch import addRegionModels
+from ..nodes.segmentations import OPACITY_3D
 
 
 class Outline:
     """Models, because Slicer logs an error whenever an unlisted segmentation is shown or hidden."""
 
     def __init__(self, scene: slicer.vtkMRMLScene) -> None:
-        self._scene = scene
         self.models = addRegionModels(scene, "TumorSynth outline")
-        for model in self.models:
-            model.GetDisplayNode().SetVisibility3D(False)
+        for model, label in zip(self.models, NESTED_LABELS, strict=True):
+            model.GetDisplayNode().SetOpacity(OPACITY_3D[label])
 
     def draw(self, labelVolumes: Sequence[Volume]) -> None:
         parts = [labels.part(bounding_box(labels.array)) for labels in labelVolumes if labels.array.any()]
@@ -31,34 +31,22 @@ class Outline:
             surfaces = vtk.vtkAppendPolyData()
             surfaces.AddInputData(vtk.vtkPolyData())
             for part, masks in zip(parts, regions, strict=True):
-                surfaces.AddInputData(_surface(masks[index], part.affine))
+                surfaces.AddInputData(surface(Volume(masks[index], part.affine)))
             surfaces.Update()
             model.SetAndObservePolyData(surfaces.GetOutput())
 
-    def setVisible(self, visible: bool) -> None:
-        for model in self.models:
-            model.SetDisplayVisibility(visible)
 
-    def remove(self) -> None:
-        for model in self.models:
-            removeWithDisplay(self._scene, model)
-
-
-def _surface(mask: np.ndarray, affine: np.ndarray) -> vtk.vtkPolyData:
-    padded = np.pad(mask, 1).astype(np.uint8)
+def surface(mask: Volume) -> vtk.vtkPolyData:
+    """Smoothed, and in world coordinates."""
+    padded = np.pad(mask.array, 1).astype(np.uint8)
     image = vtk.vtkImageData()
     image.SetDimensions(padded.shape)
     image.SetOrigin(-1, -1, -1)
     image.GetPointData().SetScalars(numpy_to_vtk(padded.ravel(order="F"), deep=True))
-    contour = vtk.vtkFlyingEdges3D()
-    contour.SetInputData(image)
+    contour = vtk.vtkFlyingEdges3D(compute_normals=False, compute_scalars=False)
     contour.SetValue(0, 0.5)
-    contour.ComputeNormalsOff()
-    contour.ComputeScalarsOff()
     toWorld = vtk.vtkTransform()
-    toWorld.SetMatrix(vtkMatrixFromArray(affine))
-    placed = vtk.vtkTransformFilter()
-    placed.SetTransform(toWorld)
-    placed.SetInputConnection(contour.GetOutputPort())
-    placed.Update()
-    return placed.GetOutput()
+    toWorld.SetMatrix(vtkMatrixFromArray(mask.affine))
+    smooth = vtk.vtkWindowedSincPolyDataFilter(number_of_iterations=12, pass_band=0.05, normalize_coordinates=True)
+    placed, normals = vtk.vtkTransformFilter(transform=toWorld), vtk.vtkTriangleMeshPointNormals()
+    return (image >> contour >> smooth >> placed >> normals)() if padded.any() else vtk.vtkPolyData()

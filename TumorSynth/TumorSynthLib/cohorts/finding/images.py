@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...domain.names import contrast_named_by, marks_a_lesion, role_of
 from ...files.itk import read_header
-from ...files.result_folder import TRUTH_FOLDER
+from ...files.result_folder import FILE_NAMES, TRUTH_FOLDER
 from ...files.tumor_record import RECORD_NAME
 from ...files.volumes import IMAGE_SUFFIXES
 
@@ -42,7 +42,8 @@ def images_under(root: Path, skipped: dict[Path, str]) -> Iterator[Image]:
         if TRUTH_FOLDER in folders and {BATCH_FILE, RECORD_NAME} & set(files):
             skipped[folder / TRUTH_FOLDER] = "the truth of synthetic cases"
         folders[:] = [n for n in sorted(folders) if n[0] != "." and n != "__MACOSX" and folder / n not in skipped]
-        files = sorted(name for name in files if name[0] != ".")
+        copies = [FILE_NAMES["segmentation"]] * (RECORD_NAME in files)  # Of the labels, for Slicer.
+        files = sorted(name for name in files if name[0] != "." and name not in copies)
         for name in files:
             if _SUFFIX.search(name) and not name.lower().endswith(".img"):  # That is read through its .hdr.
                 is_other = re.search(_OTHER_IMAGE, name, re.IGNORECASE) and not marks_a_lesion(name)
