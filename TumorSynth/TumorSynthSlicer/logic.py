@@ -165,7 +165,9 @@ class Logic(Workspace):
     def opening(self, directory: FilePath) -> Task[Output]:
         self.synthesis.require("tumor", "files")
         record, painting = yield Step(_("Reading the files"), partial(readFolder, Path(directory)))
-        self.setScan(**hostOf(painting, inputVolumes(self.scene)), drawing=None)
+        if (host := hostOf(painting, inputVolumes(self.scene))) != self.parameters.volumes():
+            self.setScan(**host)
+        self.setInputs(drawing=None)
         self.display.showHost(None)
         self.circles.clear()
         self.setOptions(**asdict(settingsOf(record, self.settings)))

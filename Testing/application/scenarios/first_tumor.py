@@ -69,7 +69,7 @@ def run(user):
     user.click("originalButton")
     assert user.background is not source
 
-    for answer, expected in ((None, "Exported"), (qt.QMessageBox.No, "Adjust"), (qt.QMessageBox.Yes, "Exported")):
+    for answer, expected in ((None, "Exported"), (qt.QMessageBox.No, "This is"), (qt.QMessageBox.Yes, "Exported")):
         user.answer_dialog(user.folder)
         if answer is not None:  # Whether to replace the result that is there.
             user.answer_question(answer)

@@ -49,7 +49,7 @@ def readVolume(node: slicer.vtkMRMLVolumeNode) -> Volume:
 
     Its slices are in the order of the node's file, which Slicer reverses if that is left-handed.
     """
-    volumeStamp(node)
+    volumeStamp(node)  # It refuses what is no scalar image.
     volume = Volume(arrayFromVolume(node).copy().T, ijkToWorld(node))
     return _reversed(volume) if _wasReversed(node) else volume
 

@@ -126,11 +126,8 @@ class Panel(VTKObservationMixin):
             return
         self._refreshing = True
         try:
-            hint, problems, notice = (
-                self._refreshSections(),
-                self.logic.circles.problems,
-                modelDiffersMessage() * self.logic.modelDiffers,
-            )
+            hint = self._refreshSections()
+            problems, notice = self.logic.circles.problems, modelDiffersMessage() * self.logic.modelDiffers
         except Exception as error:
             self.status.fail(error)
             hint, problems, notice = "", [], ""
@@ -163,6 +160,8 @@ class Panel(VTKObservationMixin):
             return _("Click in a slice view, inside the brain.")
         if isinstance(self._situation, str):
             return self._situation
+        if logic.display.outputSegmentation is not None:
+            return _("This is the result. Export it, or edit the tumor again.")
         return self._declined or _("Adjust the tumor, then press Apply.")
 
     def _currentSituation(self) -> Request | str:
@@ -225,6 +224,8 @@ class Panel(VTKObservationMixin):
 
     def _onCancel(self) -> None:
         self.runner.cancel()
+        if isinstance(self._situation, Request):
+            self._attempted = self._situation
         self.status.tell(_("Canceled."))
 
     def _onCursorMoved(self, *_args: Any) -> None:
