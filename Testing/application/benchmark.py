@@ -35,7 +35,7 @@ def run(user):
 
     user.ui.previewCheckBox.checked = False
     views = [user.slice_widget(name).sliceView() for name in ("Red", "Green", "Yellow")]
-    logic.display.centerViews(circles.tumor.center)
+    logic.centerViews()
     drags = {
         "radius": lambda step: circles.setRadius(0, 26 + step / 5),
         "center": lambda step: circles.update(center=(-28, 12 - step, 24)),

@@ -118,4 +118,5 @@ def run(user):
         print(case.__name__)
         slicer.mrmlScene.Clear()
         user.load_sample()
+        user.choose("presetComboBox", "Glioblastoma")
         case(user)

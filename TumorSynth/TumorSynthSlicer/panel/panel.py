@@ -59,9 +59,8 @@ class Panel(VTKObservationMixin):
         self.addObserver(scene, scene.NodeAddedEvent, self._onNodeAdded)
         interaction = scene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refreshSoon)
-        self.addObserver(
-            scene.GetFirstNodeByClass("vtkMRMLLayoutNode"), vtk.vtkCommand.ModifiedEvent, self._refreshSoon
-        )
+        if (layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode")) is not None:  # Only with a main window.
+            self.addObserver(layout, vtk.vtkCommand.ModifiedEvent, self._refreshSoon)
         crosshair = scene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
         self.addObserver(crosshair, crosshair.CursorPositionModifiedEvent, self._onCursorMoved)
 
