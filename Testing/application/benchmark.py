@@ -35,18 +35,23 @@ def run(user):
 
     user.ui.previewCheckBox.checked = False
     views = [user.slice_widget(name).sliceView() for name in ("Red", "Green", "Yellow")]
+    views.append(slicer.app.layoutManager().threeDWidget(0).threeDView())
     logic.centerViews()
     drags = {
         "radius": lambda step: circles.setRadius(0, 26 + step / 5),
         "center": lambda step: circles.update(center=(-28, 12 - step, 24)),
     }
     for name, move in drags.items():
-        seconds = [
-            (timed(lambda: (move(step), logic.outline())), timed(lambda: [view.forceRender() for view in views]))  # noqa: B023
-            for step in range(20)
-        ]
-        outline, drawing = np.median(seconds, axis=0) * 1000
-        print(f"{name} drag, median: outline {outline:.0f} ms, drawing three views {drawing:.0f} ms")
+        seconds = []
+        for step in range(10):
+            with slicer.util.RenderBlocker():
+                took = timed(lambda: (move(step), logic.outline()))  # noqa: B023
+                drawn = [timed(view.renderWindow().Render) for view in views]
+            seconds.append((took, sum(drawn[:3]), drawn[3]))
+        outline, slices, in_3d = np.median(seconds, axis=0) * 1000
+        print(
+            f"{name} drag, median: outline {outline:.0f} ms, drawing the slices {slices:.0f} ms, and 3D {in_3d:.0f} ms"
+        )
     user.ui.previewCheckBox.checked = True
     user.settle()
 

@@ -125,7 +125,8 @@ class Panel(VTKObservationMixin):
             return
         self._refreshing = True
         try:
-            hint = self._refreshSections()
+            with slicer.util.RenderBlocker():
+                hint = self._refreshSections()
             problems, notice = self.logic.circles.problems, modelDiffersMessage() * self.logic.modelDiffers
         except Exception as error:
             self.status.fail(error)

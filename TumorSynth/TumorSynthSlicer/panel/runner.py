@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import qt
+import slicer
 
 from ..synthesis.tasks import Step, Task
 
@@ -60,7 +61,8 @@ class Runner:
         if self._future is None or wait([self._future], _WAIT_S).done:
             finished, self._future = self._future, None
             if self.jobs:
-                self._advance(self.jobs[0], finished if self.step else None)
+                with slicer.util.RenderBlocker():  # Else the views are drawn again for each node that changes.
+                    self._advance(self.jobs[0], finished if self.step else None)
                 self._onChange()
         if self.jobs or self._future is not None:
             self._timer.start(0)
