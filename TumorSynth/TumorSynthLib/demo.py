@@ -6,7 +6,7 @@ from pathlib import Path
 from .domain.errors import TumorSynthError
 from .domain.tumor import Tumor
 
-DEMO_TUMOR = Tumor(center=(-28, 12, 24), radii=(26, 17, 11), seed=8, kind="ring")
+DEMO_TUMOR = Tumor(center=(-28, 12, 24), radii=(26, 17, 11), seed=8)
 
 
 def demo_scan_path() -> Path:

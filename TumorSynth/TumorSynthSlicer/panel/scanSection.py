@@ -77,7 +77,7 @@ class ScanSection:
         if head:
             yield from logic.addingRandom(
                 DEMO_TUMOR.seed,
-                kind=DEMO_TUMOR.kind,
+                kind="ring" if logic.synthesis.traits.has_kinds else None,
                 radii=DEMO_TUMOR.radii,
                 region="frontal",
                 prominence=DEMO_TUMOR.prominence,
