@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 import slicer
 
 from TumorSynthLib import Tumor, TumorSynthError, Volume
-from TumorSynthLib.domain.labels import OUTLINE
 
 from .circles.circles import Circles, newSeed
 from .results.folders import hostOf, readFolder, settingsOf
 from .results.growth import Series
-from .results.outputs import Output, Painting, addOutput, removeOutput
+from .results.outputs import RECORD_ATTRIBUTE, Output, Painting, addOutput, removeOutput
 from .state.parameters import inputVolumes
 from .synthesis.batches import makingBatch
 from .synthesis.synthesis import Request
@@ -218,7 +217,7 @@ class Logic(Workspace):
             synthesizer, hosts = yield from synthesis.preparing()
         else:
             synthesizer, hosts = (yield from synthesis.loadingModel(synthesis.model)), scans
-        scheme = None if settings.labelScheme == OUTLINE else settings.labelScheme or None
+        scheme = synthesis.schemeOf("labels")
         chosen = {"mass_effect": settings.massEffect, "fill_missing": settings.fillMissing, "label_scheme": scheme}
         return (yield from makingBatch(hosts, out, synthesizer=synthesizer, **chosen | options))
 
@@ -231,7 +230,7 @@ class Logic(Workspace):
     def _shownSeries(self) -> tuple[Sequence[float], int] | None:
         """The center of the tumor that grows in the views, and the number of its steps."""
         node = self.display.outputSegmentation
-        record = json.loads((node and node.GetAttribute("TumorSynth.Record")) or "{}")
+        record = json.loads((node and node.GetAttribute(RECORD_ATTRIBUTE)) or "{}")
         return (record["tumors"][0]["center"], record["growth"]["steps"]) if record.get("growth") else None
 
     def _validRequest(self) -> Request | None:

@@ -12,9 +12,10 @@ from ..domain.contrasts import CONTRAST_TITLES, CONTRASTS
 from ..domain.errors import TumorSynthError
 from ..domain.labels import DEFAULT_SCHEME, EDEMA, ENHANCING, LABEL_NAMES, NECROSIS, scheme_table
 from ..files.atomic import atomic, scratch_folder
+from ..files.file_names import RECORD_NAME
 from ..files.records import write_record
 from ..files.result_folder import FILE_NAMES, TRUTH_FOLDER
-from ..files.tumor_record import RECORD_NAME, TumorRecord
+from ..files.tumor_record import TumorRecord
 from ..synthesis.result import Result
 from .folds import Member, folds
 from .key import Alias

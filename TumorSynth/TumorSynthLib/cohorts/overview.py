@@ -10,6 +10,7 @@ from PIL import Image
 
 from ..domain.contrasts import CONTRASTS
 from ..files.atomic import atomic
+from ..files.file_names import CONTACT_SHEET
 from ..files.tables import table_text
 from ..files.tumor_record import Lesion, TumorRecord
 from ..synthesis.preview import sheet, thumbnail
@@ -38,7 +39,7 @@ def write_contact_sheet(out: Path, cases: Iterable[str]) -> None:
     paths = [path for case in cases if (path := out / THUMBNAILS / f"{case}.png").exists()]
     if tiles := [np.asarray(Image.open(path)) for path in paths]:
         tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % _SHEET_COLUMNS)
-        with atomic(out / "contact-sheet.png") as staged:
+        with atomic(out / CONTACT_SHEET) as staged:
             sheet([tiles[at : at + _SHEET_COLUMNS] for at in range(0, len(tiles), _SHEET_COLUMNS)]).save(staged)
 
 

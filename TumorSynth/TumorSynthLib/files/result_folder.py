@@ -9,8 +9,9 @@ from ..domain.contrasts import CONTRASTS
 from ..domain.errors import TumorSynthError
 from .atomic import scratch_folder
 from .checksums import content_checksum
+from .file_names import RECORD_NAME
 from .records import read_record
-from .tumor_record import RECORD_NAME, TumorRecord
+from .tumor_record import TumorRecord
 
 FILE_NAMES = {
     **{contrast: f"{contrast}.nii.gz" for contrast in CONTRASTS},

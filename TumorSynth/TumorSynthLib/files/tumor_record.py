@@ -7,8 +7,6 @@ from ..domain.tumor import Tumor
 from ..domain.versions import __version__
 from .records import Versioned
 
-RECORD_NAME = "tumor.json"
-
 
 @dataclass(frozen=True)
 class ModelIdentity:

@@ -14,9 +14,10 @@ from ..compute.resampling import like
 from ..domain.labels import DEFAULT_SCHEME, LabelMap, encode_labels
 from ..domain.volume import Volume
 from ..files.checksums import content_checksum
+from ..files.file_names import RECORD_NAME
 from ..files.records import as_plain, write_record
 from ..files.result_folder import FILE_NAMES, TRUTH_FOLDER, output_names, staged_output, truth_name
-from ..files.tumor_record import RECORD_NAME, Recipe, TumorRecord
+from ..files.tumor_record import Recipe, TumorRecord
 from ..methods.mass_effect import Displacement
 from ..scans.scan import Scan
 from .additions import Additions, region_volumes

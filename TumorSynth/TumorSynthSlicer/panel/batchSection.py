@@ -10,11 +10,10 @@ from TumorSynthLib import TumorSynthError
 from TumorSynthLib.domain.cohort import VOLUMES_ML
 from TumorSynthLib.domain.regions import REGIONS
 from TumorSynthLib.domain.tumor import KINDS, MAX_PROMINENCE, MAX_TUMORS
+from TumorSynthLib.files.file_names import CONTACT_SHEET
 
 from ..logic import Logic
 from .actions import Connect, Start, addChoices
-
-_CONTACT_SHEET = "contact-sheet.png"
 
 
 class BatchSection:
@@ -44,7 +43,7 @@ class BatchSection:
 
     @property
     def _sheet(self) -> Path:
-        return Path(self._ui.batchOutPathEdit.currentPath, _CONTACT_SHEET)
+        return Path(self._ui.batchOutPathEdit.currentPath, CONTACT_SHEET)
 
     def _onSheet(self) -> None:
         if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._sheet))):

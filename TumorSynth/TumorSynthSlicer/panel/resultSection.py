@@ -7,6 +7,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from TumorSynthLib.files.file_names import RECORD_NAME
+
 from ..logic import Logic
 from ..results.outputs import Output
 from .actions import Connect, Start
@@ -38,7 +40,7 @@ class ResultSection:
         if not (directory := qt.QFileDialog.getExistingDirectory(self._ui.exportButton, _("Export into a folder"))):
             return
         folders = self._logic.exportFolders(directory)
-        earlier = any(Path(folder, "tumor.json").exists() for folder in folders)
+        earlier = any(Path(folder, RECORD_NAME).exists() for folder in folders)
         question = self._ui.exportButton, "TumorSynth", _("This folder holds a result. Replace it?")
         if earlier and qt.QMessageBox.question(*question) != qt.QMessageBox.Yes:
             return

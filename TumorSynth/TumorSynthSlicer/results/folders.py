@@ -26,8 +26,9 @@ _LEAST_UNCHANGED = 0.3  # Of the voxels with signal. A large tumor moves most of
 
 def readFolder(folder: Path) -> tuple["TumorRecord", Painting]:
     from TumorSynthLib.cohorts.discovery import survey
+    from TumorSynthLib.files.file_names import RECORD_NAME
     from TumorSynthLib.files.records import read_record
-    from TumorSynthLib.files.tumor_record import RECORD_NAME, TumorRecord
+    from TumorSynthLib.files.tumor_record import TumorRecord
 
     if not (folder / RECORD_NAME).is_file():
         raise TumorSynthError(_("{folder} holds no tumor.json, so it is not a result.").format(folder=folder))

@@ -26,6 +26,7 @@ from ..translation import tr as _
 if TYPE_CHECKING:
     from TumorSynthLib import Result
 
+RECORD_ATTRIBUTE = "TumorSynth.Record"
 VolumeNodes = Mapping[str, slicer.vtkMRMLScalarVolumeNode]
 
 
@@ -126,7 +127,7 @@ def fillSegmentation(painting: Painting, volumes: VolumeNodes, node: slicer.vtkM
     )
     writeLabels(node, labels, reference)
     node.GetSegmentation().CreateRepresentation(slicer.vtkSegmentationConverter.GetClosedSurfaceRepresentationName())
-    node.SetAttribute("TumorSynth.Record", painting.record)
+    node.SetAttribute(RECORD_ATTRIBUTE, painting.record)
     _markSynthetic(node)
 
 

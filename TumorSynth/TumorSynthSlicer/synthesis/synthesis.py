@@ -187,18 +187,18 @@ class Synthesis:
         settings = self._parameters.settings
         return settings.estimateSeed if settings.fillMissing else None
 
-    def _scheme(self, role: str) -> str | None:
+    def schemeOf(self, role: str) -> str | None:
         """An outline is only ever painted. A tumor that the scan has keeps its regions."""
         scheme = self._parameters.settings.labelScheme
         return (scheme or None) if role == "drawing" or (role == "labels" and scheme != OUTLINE) else None
 
     def _stamp(self, role: str, node: slicer.vtkMRMLNode) -> Hashable:
         stamp = segmentationStamp(node) if node.IsA("vtkMRMLSegmentationNode") else volumeStamp(node)
-        return stamp, self._scheme(role)
+        return stamp, self.schemeOf(role)
 
     def _read(self, role: str, node: slicer.vtkMRMLNode) -> Volume:
         if role in ("labels", "drawing"):
-            return readLabels(node, self._scheme(role))
+            return readLabels(node, self.schemeOf(role))
         return readMask(node) if node.IsA("vtkMRMLSegmentationNode") else readVolume(node)
 
     def _scanNodes(self) -> dict[str, slicer.vtkMRMLNode]:

@@ -78,8 +78,7 @@ class Display(VTKObservationMixin):
 
     def showContrast(self, contrast: str | None = None) -> None:
         """Without one, each view keeps its own."""
-        before, after = self.originals, self.synthetic
-        self.slices.show(before if self.showingOriginal or not after else after, before, after, contrast)
+        self.slices.show(self.volumes, self.originals, self.synthetic, contrast)
 
     def showOriginal(self, original: bool) -> None:
         self.keepAdjustedWindows()

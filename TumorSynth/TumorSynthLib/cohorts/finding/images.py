@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...domain.names import contrast_named_by, marks_a_lesion, role_of
+from ...files.file_names import RECORD_NAME
 from ...files.itk import read_header
 from ...files.result_folder import FILE_NAMES, TRUTH_FOLDER
-from ...files.tumor_record import RECORD_NAME
 from ...files.volumes import IMAGE_SUFFIXES
 
 BATCH_FILE = "batch.json"
