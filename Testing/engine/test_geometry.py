@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from TumorSynthLib import Volume
-from TumorSynthLib.compute.filters import blur, smooth_noise
+from TumorSynthLib.compute.filters import along_axes, blur, smooth_noise
 from TumorSynthLib.compute.noise import tabled_noise
 from TumorSynthLib.compute.ranking import top, top_connected
-from TumorSynthLib.compute.resampling import indices_in, resample
+from TumorSynthLib.compute.resampling import indices_in, resample, sample
+from TumorSynthLib.compute.tensors import flat_indices, voxels_at
 from TumorSynthLib.domain.labels import SCHEMES, decode_labels, encode_labels, labels_of, nested_regions
 from TumorSynthLib.domain.volume import RAS, Grid
 from TumorSynthLib.methods.fade import opacity
@@ -53,6 +54,32 @@ def test_a_crop_is_exact_and_zero_beyond_the_source(start):
     tensor, grid = torch.rand(5, 6, 7), RAS.lattice(0, (5, 6, 7))
     padded = np.pad(tensor.numpy(), (9, 13))[tuple(slice(9 + at, 13 + at) for at in start)]
     assert np.array_equal(resample(tensor, grid, grid.lattice(start, 4)).numpy(), padded)
+
+
+@given(seeds, st.tuples(*[st.integers(1, 40)] * 3), st.integers(0, 300))
+def test_sampling_agrees_with_scipy_inside_and_beyond_a_volume(seed, shape, count):
+    rng = np.random.default_rng(seed)
+    volumes = rng.random((2, *shape), np.float32)
+    points = rng.uniform(-2, np.add(shape, 1), (count, 3)).T.astype(np.float32)
+    wanted = [ndimage.map_coordinates(volume, points, order=1, mode="grid-constant") for volume in volumes]
+    np.testing.assert_allclose(sample(torch.from_numpy(volumes), torch.from_numpy(points)), wanted, atol=1e-3)
+
+
+@given(seeds)
+def test_a_large_volume_gets_the_whole_product_of_matrices_with_many_zeros(seed):
+    rng = np.random.default_rng(seed)
+    volumes = rng.standard_normal((2, 50, 61, 47), np.float32)[..., 1:]
+    matrices = [np.triu(np.tril(rng.random((rng.integers(1, 90), size), np.float32), 3), -5) for size in (50, 61, 46)]
+    wanted = np.einsum("cijk,ai,bj,dk->cabd", volumes, *matrices, optimize=True)
+    got = along_axes(torch.from_numpy(volumes), [torch.from_numpy(matrix) for matrix in matrices])
+    np.testing.assert_allclose(got, wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(3, 4, 5), (161, 161, 161), (257, 255, 301)])
+def test_flat_indices_lead_back_to_their_voxels(shape):
+    mask = np.zeros(shape, bool)
+    mask[-2:] = True
+    assert np.array_equal(voxels_at(flat_indices(torch.from_numpy(mask)), shape), np.nonzero(mask))
 
 
 def test_blur_agrees_with_scipy_away_from_the_edges():

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from ..compute.memory import use_huge_pages
 from ..domain.errors import TumorSynthError
 from ..models.catalog import DEFAULT_MODEL
 
@@ -40,6 +41,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Runs the function that the chosen command set as `run`, and returns the exit status."""
     args = parser.parse_args(argv)
+    use_huge_pages()
     try:
         args.run(args)
     except TumorSynthError as error:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from scipy import ndimage
 
 from .randomness import stream
-from .resampling import sample
+from .resampling import sample_inside
 from .tensors import kept_on, to_tensor
 
 _PERIOD, _SIGMA = 96, 2.2  # In cells of the one table that all fields are cut from.
@@ -30,8 +30,9 @@ class Clouds:
             [_SIGMA / size],
         ]
         turned, start = (to_tensor(each).to(points.device) for each in (turn, rng.uniform(0, _PERIOD, (3, 1))))
-        indices = torch.addmm(start, turned, points.flatten(1)).remainder_(_PERIOD)
-        return sample(kept_on(_table(), points.device), indices).view(points.shape[1:])
+        indices = torch.addmm(start, turned, points.flatten(1))
+        indices.sub_((indices / _PERIOD).floor_(), alpha=_PERIOD).clamp_min_(0)  # Several times faster than `%`.
+        return sample_inside(kept_on(_table(), points.device), indices).view(points.shape[1:])
 
     def direction(self, purpose: str, points: torch.Tensor) -> torch.Tensor:
         """How far the points lie along a random direction."""

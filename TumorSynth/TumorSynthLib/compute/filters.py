@@ -3,7 +3,8 @@
 Each is three small matrix products, which is several times faster than a 3D convolution on a CPU.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,11 +12,16 @@ import torch
 from numpy.typing import ArrayLike
 
 from .noise import Noise
+from .tensors import to_array
+
+_BAND_ROWS, _FEWEST_BANDED = 24, 100_000
 
 
 def along_axes(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.Tensor:
     """Multiplies each spatial axis by its (new size, old size) matrix."""
     first, second, third = (matrix.to(tensor) for matrix in matrices)
+    if tensor.is_cpu and not tensor.requires_grad and math.prod(tensor.shape[-3:]) >= _FEWEST_BANDED:
+        return _along_bands(tensor, (first, second, third))
     tensor = second @ (tensor @ third.T)
     return (first @ tensor.flatten(-2)).unflatten(-1, tensor.shape[-2:])
 
@@ -47,13 +53,35 @@ def high_pass(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def soft_clip(tensor: torch.Tensor, limit: torch.Tensor | float) -> torch.Tensor:
-    return limit * torch.tanh(tensor / limit)
+    """`limit * tanh(tensor / limit)`, by the sigmoid, which is four times faster on some CPUs."""
+    return (torch.sigmoid(tensor * (2 / limit)) - 0.5) * (2 * limit)
 
 
 def smooth_noise(noise: Noise, shape: Sequence[int], sigma_voxels: float) -> torch.Tensor:
     """Gaussian noise with unit variance at every voxel."""
     white = noise(*shape)
     return along_axes(white, [_kept_gaussian(size, sigma_voxels, 2, white.device) for size in shape[-3:]])
+
+
+def _along_bands(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.Tensor:
+    """`along_axes` without the zeros that most of each matrix holds."""
+    result = tensor.new_empty(*tensor.shape[:-3], *map(len, matrices))
+    bands = [list(_bands(matrix)) for matrix in matrices]
+    for channel in np.ndindex(tensor.shape[:-3]):
+        volume = tensor[channel]
+        for axis in (2, 1, 0):  # Each product takes the last axis and puts it first.
+            lines = volume.reshape(-1, matrices[axis].shape[1]).T
+            volume = lines.new_empty(len(matrices[axis]), lines.shape[1]) if axis else result[channel].flatten(1)
+            for rows, columns in bands[axis]:
+                torch.mm(matrices[axis][rows, columns], lines[columns], out=volume[rows])
+    return result
+
+
+def _bands(matrix: torch.Tensor) -> Iterator[tuple[slice, slice]]:
+    """Blocks that hold all that is not 0."""
+    for start in range(0, len(matrix), _BAND_ROWS):
+        used = np.flatnonzero(to_array(matrix)[rows := slice(start, start + _BAND_ROWS)].any(0))
+        yield rows, slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
 
 
 def _gaussian(size: int, sigma_voxels: torch.Tensor, norm: int) -> torch.Tensor:

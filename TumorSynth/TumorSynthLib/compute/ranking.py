@@ -25,8 +25,14 @@ def top(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
     """The largest set of the mask's voxels that touch by their faces."""
-    parts, found = ndimage.label(mask)
-    return mask if found <= 1 else parts == np.bincount(parts[mask]).argmax()
+    if not mask.any():
+        return mask
+    parts, found = ndimage.label(mask[box := bounding_box(mask)])
+    if found == 1:
+        return mask
+    largest = np.zeros_like(mask)
+    largest[box] = parts == np.bincount(parts[mask[box]]).argmax()
+    return largest
 
 
 def top_connected(field: np.ndarray, count: int, within: np.ndarray) -> np.ndarray:
@@ -51,7 +57,7 @@ def in_one_piece(region: np.ndarray, field: np.ndarray, count: int, within: np.n
     """A result of `top_connected` without its last specks: the main piece takes as many of its best neighbors."""
     region = largest_piece(region)
     while (lacking := count - int(np.count_nonzero(region))) > 0:
-        beside = ndimage.binary_dilation(region) & within & ~region
+        beside = _grown(region) & within & ~region
         if not beside.any():
             break
         region = region | top(field, lacking, beside)
@@ -86,6 +92,16 @@ def top_without_specks(field: np.ndarray, count: int, within: np.ndarray, smalle
         region = top(field, count, within)
     tidied = (region & ~_specks(region, smallest)) | _specks(within & ~region, smallest)
     return tidied if abs(np.count_nonzero(tidied) - count) <= 0.02 * count else region
+
+
+def _grown(mask: np.ndarray) -> np.ndarray:
+    """With the neighbors across its faces. SciPy's dilation takes twenty times as long."""
+    grown = mask.copy()
+    for axis in range(3):
+        to, of = np.moveaxis(grown, axis, 0), np.moveaxis(mask, axis, 0)
+        to[1:] |= of[:-1]
+        to[:-1] |= of[1:]
+    return grown
 
 
 def _specks(mask: np.ndarray, smallest: int) -> np.ndarray:

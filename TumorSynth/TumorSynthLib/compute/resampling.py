@@ -1,5 +1,7 @@
 """Moves values from one grid to another."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -57,15 +59,41 @@ def indices_in(source: Grid, target: Grid, device: torch.device = CPU) -> torch.
 
 def sample(tensor: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
     """Linear interpolation of (channels, i, j, k) at (3, ...) indices, with 0 beyond it."""
-    points = indices.flatten(1)
-    count = points.shape[1]
-    # On a CPU grid_sample runs in parallel over the batch only, so the points are dealt into one.
+    inside = clamped(indices.clone(), tensor.shape[1:])
+    first, second, third = (indices - inside).abs_().neg_().add_(1).clamp_min_(0)
+    return sample_inside(tensor, inside).mul_(first.mul_(second).mul_(third))
+
+
+def clamped(indices: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """Moves (3, ...) indices to the nearest place within `shape`, in place."""
+    for along_axis, size in zip(indices, shape, strict=True):
+        along_axis.clamp_(0, size - 1)
+    return indices
+
+
+def sample_inside(tensor: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
+    """`sample` at indices that lie within the tensor.
+
+    On a CPU grid_sample has vector code for pictures only, which is three times faster. So the slices are laid end to
+    end as one tall picture, whose second channel is one slice ahead. That costs a few thousandths of a voxel.
+    """
+    tensor = tensor if tensor.shape[1] > 1 else tensor.expand(-1, 2, -1, -1)
+    (depth, height, width), (i, j, k) = tensor.shape[1:], indices.flatten(1)
+    tall, count, before = (depth - 1) * height, len(i), i.floor().clamp_max_(depth - 2)
+    # It runs in parallel over the batch only, so the points are dealt into one.
     batches = torch.get_num_threads()
-    unit = points.new_zeros(-(-count // batches) * batches, 3)
-    for axis, size in enumerate(tensor.shape[1:]):
-        unit[:count, 2 - axis] = points[axis] * (2 / size) + (1 / size - 1)
-    values = F.grid_sample(tensor.expand(batches, -1, -1, -1, -1), unit.view(batches, 1, 1, -1, 3), align_corners=False)
-    return values.transpose(0, 1).flatten(1)[:, :count].reshape(len(tensor), *indices.shape[1:])
+    unit = torch.empty(batches, 1, -(-count // batches), 2, device=indices.device)
+    places = unit.view(-1, 2)
+    places[count:] = 0
+    across = k.mul(2 / width).add_(1 / width - 1)
+    down = j.add(before, alpha=height).mul_(2 / tall).add_(1 / tall - 1)
+    torch.complex(across, down, out=torch.view_as_complex(places[:count]))
+    values, onward = tensor.new_empty(len(tensor), count), i - before
+    for channel, sampled in zip(tensor.contiguous(), values, strict=True):
+        picture = channel.as_strided((batches, 2, tall, width), (0, height * width, width, 1))
+        near, far = F.grid_sample(picture, unit, padding_mode="border", align_corners=False).transpose(0, 1).flatten(1)
+        torch.lerp(near[:count], far[:count], onward, out=sampled)
+    return values.view(len(tensor), *indices.shape[1:])
 
 
 def _tent(start: float, step: float, source_size: int, target_size: int) -> torch.Tensor:

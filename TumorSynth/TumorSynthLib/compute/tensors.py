@@ -1,6 +1,7 @@
 """Between NumPy and torch, through DLPack: torch 2.2 has no other way to talk to NumPy 2."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 Network = Callable[..., torch.Tensor]
 CPU = torch.device("cpu")
 
+_TRAVEL_AS = {"bool": np.uint8, "uint8": np.uint8, "int16": np.int16}  # Fewer bytes are quicker to reorder.
 _copies = WeakIdKeyDictionary()
 
 
@@ -26,8 +28,7 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
 def fetched(view: np.ndarray, device: torch.device) -> torch.Tensor:
     """A contiguous float32 copy on `device`. The memory is read as it lies, and the device reorders it."""
     order = _slowest_first(view)
-    # A mask travels as bytes.
-    stored = to_tensor(view.transpose(order), np.uint8 if view.dtype == bool else np.float32)
+    stored = to_tensor(view.transpose(order), _TRAVEL_AS.get(view.dtype.name, np.float32))
     return stored.to(device).permute(np.argsort(order).tolist()).contiguous().float()
 
 
@@ -40,7 +41,21 @@ def store(view: np.ndarray, values: torch.Tensor, changed: torch.Tensor) -> None
 
     # Short integers come through float32 unharmed, and writing all of them is twice as fast as choosing.
     unharmed = view.dtype.kind in "iu" and view.itemsize <= 2
+    values = values.short() if view.dtype == np.int16 else values
     np.copyto(view.transpose(order), reordered(values), casting="unsafe", where=unharmed or reordered(changed))
+
+
+def flat_indices(mask: torch.Tensor) -> torch.Tensor:
+    """Where the flattened mask is true. On a CPU, NumPy finds that ten times faster than torch."""
+    return torch.from_dlpack(np.flatnonzero(to_array(mask))) if mask.is_cpu else mask.flatten().nonzero()[:, 0]
+
+
+def voxels_at(flat: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """(3, count) in float32, from `flat_indices`. Integers would divide far slower."""
+    exact = flat.to(torch.float32 if math.prod(shape) <= 2**22 else torch.float64)
+    rows = (exact / shape[2]).floor_()
+    slices = (rows / shape[1]).floor_()
+    return torch.stack([slices, rows.sub(slices, alpha=shape[1]), exact.sub_(rows, alpha=shape[2])]).float()
 
 
 def kept_on(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -13,6 +13,9 @@ from torch.jit import _serialization, _trace
 
 from .tensors import Network
 
+_CONVOLUTION = "%x, %weight, %bias, %stride, %padding, %dilation, %transposed, %extra, %groups, %a, %b, %c, %d"
+_ONEDNN = "%x, %weight, %bias, %padding, %stride, %dilation, %groups"
+
 
 @contextmanager
 def _quiet() -> Iterator[None]:
@@ -43,3 +46,14 @@ def load_traced(content: bytes) -> torch.nn.Module:
     with _quiet():
         module: torch.nn.Module = _serialization.load(io.BytesIO(content), map_location="cpu")
     return module.eval()
+
+
+def prefer_onednn(module: torch.nn.Module) -> None:
+    """For a module that stays on the CPU, where torch would give small 3D convolutions to far slower code."""
+    if not torch.backends.mkldnn.is_available():
+        return
+    calls = f"_convolution({_CONVOLUTION})", f"mkldnn_convolution({_ONEDNN})"
+    old, new = (f"graph({_CONVOLUTION}):\n %y = aten::{call}\n return (%y)" for call in calls)
+    for layer in module.modules():
+        if layer.original_name == "Conv3d":
+            torch._C._jit_pass_custom_pattern_based_rewrite_graph(old, new, layer.graph)  # type: ignore[arg-type]

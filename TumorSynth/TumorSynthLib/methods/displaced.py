@@ -2,7 +2,7 @@
 
 import torch
 
-from ..compute.resampling import indices_in, sample
+from ..compute.resampling import clamped, indices_in, sample_inside
 from ..domain.volume import Grid
 from .mass_effect import Displacement
 
@@ -12,6 +12,4 @@ def displaced_on(values: torch.Tensor, source: Grid, displacement: Displacement 
     indices = indices_in(source, grid, values.device)
     if displacement is not None:
         indices += displacement.offsets_on(grid, source, values.device)
-    for axis, size in enumerate(source.shape):
-        indices[axis].clamp_(0, size - 1)
-    return sample(values[None], indices)[0]
+    return sample_inside(values[None], clamped(indices, source.shape))[0]

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from ..compute.tensors import Network, channels_last
-from ..compute.torchscript import load_traced, run_traced
+from ..compute.torchscript import load_traced, prefer_onednn, run_traced
 from ..domain.errors import TumorSynthError, first_line
 from ..files.tumor_record import ModelIdentity
 from .atlas import Atlas
@@ -67,6 +67,8 @@ class Model:
     def network(self, name: str, device: torch.device, dtype: torch.dtype) -> Network:
         """Loads one network. It takes tensors of any type and device, and answers on `device` in `dtype`."""
         module = self._module(name).to(device, dtype)
+        if device.type == "cpu":
+            prefer_onednn(module)
         for weight in module.parameters():
             if weight.ndim in (4, 5):
                 weight.data = channels_last(weight.data)

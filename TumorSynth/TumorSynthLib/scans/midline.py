@@ -7,9 +7,8 @@ import torch
 from scipy import ndimage, optimize
 
 from ..compute.filters import blur
-from ..compute.resampling import indices_in
 from ..compute.tensors import to_array, to_tensor
-from ..domain.volume import RAS, Grid
+from ..domain.volume import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +48,9 @@ class Midline:
 
     def offsets_on(self, grid: Grid) -> torch.Tensor:
         """`offset_mm` of every voxel."""
-        along_normal = torch.tensordot(to_tensor(self.normal), indices_in(RAS, grid), 1)
-        return along_normal - float(self.origin_ras @ self.normal)
+        slopes, start = self.normal @ grid.affine[:3, :3], self.offset_mm(grid.affine[:3, 3])
+        first, second, third = (slope * np.arange(size) for slope, size in zip(slopes, grid.shape, strict=True))
+        return to_tensor(start + first[:, None] + second)[..., None] + to_tensor(third)
 
     def mirror(self, points_ras: np.ndarray) -> np.ndarray:
         return points_ras - 2 * self.offset_mm(points_ras)[..., None] * self.normal

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from ..compute.filters import soft_clip
-from ..compute.resampling import resample, resample_volume, sample
-from ..compute.tensors import fetched, kept_on, store
+from ..compute.resampling import clamped, resample, resample_volume, sample_inside
+from ..compute.tensors import fetched, flat_indices, kept_on, store, voxels_at
 from ..domain.contrasts import CONTRASTS
 from ..domain.volume import Grid, Volume
 from ..methods.fade import opacity
@@ -46,21 +46,19 @@ class Canvas:
 
     def push(self, displacement: Displacement) -> None:
         for sheet in self._sheets:
-            shape = sheet.grid.shape
             offsets = displacement.offsets_on(sheet.grid, sheet.grid, self._device)
-            moved = (offsets.abs().amax(0) > 0.01) & sheet.changeable
-            index = moved.flatten().nonzero()[:, 0]
-            rows = index // shape[2]
-            voxels = torch.stack([rows // shape[1], rows % shape[1], index - rows * shape[2]])
+            moved = (offsets.amax(0).maximum(-offsets.amin(0)) > 0.01) & sheet.changeable
+            index = flat_indices(moved)
             offsets = offsets.flatten(1).index_select(1, index)
             # Linear interpolation would blur the noise, and mark the tumor's surroundings for a segmenter
             # to find. Easing each position toward its nearest voxel keeps most of the sharpness.
-            whole = offsets.floor()
-            part = offsets - whole
-            values = sample(sheet.images, voxels + whole + part * part * (3 - 2 * part))
+            places = offsets.floor()
+            part = offsets.sub_(places)
+            places.addcmul_(part.square(), part.mul_(-2).add_(3)).add_(voxels_at(index, sheet.grid.shape))
+            values = sample_inside(sheet.images, clamped(places, sheet.grid.shape))
             for contrast, each in zip(sheet.contrasts, values, strict=True):
                 self._round(contrast, each)
-            sheet.images.flatten(1).index_copy_(1, index, values)
+            sheet.images.flatten(1).scatter_(1, index.expand_as(values), values)
             sheet.changed.logical_or_(moved)
 
     def normalized(self, grid: Grid) -> torch.Tensor:

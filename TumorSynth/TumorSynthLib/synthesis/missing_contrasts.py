@@ -32,8 +32,10 @@ def surroundings(images: torch.Tensor, healthy: torch.Tensor) -> torch.Tensor:
 def fill_input(images: torch.Tensor, brain: torch.Tensor, around: torch.Tensor, given: torch.Tensor) -> torch.Tensor:
     """The network's image, without a batch axis. `around` is `surroundings` on the same grid."""
     given = given.view(-1, 1, 1, 1)
-    flattened, shading = 3 * (images - around[:4]) * given, 5 * around[:4] * given
-    return torch.cat([flattened, shading, around[4:], brain[None]]).mul_(brain)
+    image = torch.cat([images, around, brain[None].to(images)])
+    image[:4].sub_(image[4:8]).mul_(3 * given)
+    image[4:8].mul_(5 * given)
+    return image.mul_(brain.to(images))
 
 
 def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: torch.dtype, seed: int | None) -> Scan:
@@ -63,14 +65,18 @@ def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: to
 
 def network_output(anatomy: Anatomy, model: Model, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
     """From the measured contrasts. It is normalized, like `Anatomy.images`."""
-    coarse = surroundings(
-        anatomy.images[:, ::STRIDE, ::STRIDE, ::STRIDE], anatomy.healthy[::STRIDE, ::STRIDE, ::STRIDE]
-    )
-    around = resample(coarse.to(device), anatomy.grid.lattice(0, coarse.shape[1:], STRIDE), anatomy.grid)
-    known, brain = anatomy.images.to(device), anatomy.brain.to(device)
     given = torch.tensor([float(contrast in anatomy.measured) for contrast in CONTRASTS], device=device)
-    network = model.network("fill", device, dtype)
-    return network(channels_last(fill_input(known, brain, around, given)[None]), given[None])[0].float() * brain
+    image = channels_last(_whole_input(anatomy, given)[None])
+    return (
+        model.network("fill", device, dtype)(image, given[None])[0].float().contiguous().mul_(anatomy.brain.to(device))
+    )
+
+
+def _whole_input(anatomy: Anatomy, given: torch.Tensor) -> torch.Tensor:
+    every = np.s_[..., ::STRIDE, ::STRIDE, ::STRIDE]
+    coarse = surroundings(anatomy.images[every], anatomy.healthy[every]).to(given.device)
+    around = resample(coarse, anatomy.grid.lattice(0, coarse.shape[1:], STRIDE), anatomy.grid)
+    return fill_input(anatomy.images.to(given.device), anatomy.brain.to(given.device), around, given)
 
 
 def _brain_box(scan: Scan) -> tuple[tuple[slice, ...], Grid]:

@@ -54,7 +54,7 @@ def render(
             host = canvas.normalized(grid)
             painting = method.painting(scan, host, regions, focus, displacement)
             canvas.paste(painting, host, grid, Volume(placed.array > 0, placed.affine))
-        volumes = dict(zip(scan.volumes, pool.map(canvas.onto, scan.volumes, copies), strict=True))
+        volumes = {contrast: canvas.onto(contrast, copy) for contrast, copy in zip(scan.volumes, copies, strict=True)}
     ran_on = replace(recipe, device=device.type, precision=str(method.dtype).removeprefix("torch."))
     closed = Volume(to_array(swelling.where), swelling.grid.affine) if swelling else None
     additions = Additions(placed_foci, closed, region_at)

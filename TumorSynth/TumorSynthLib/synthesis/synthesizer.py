@@ -12,6 +12,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from ..compute.devices import choose_device, fast_dtype, is_out_of_memory
+from ..compute.memory import keep_freed_memory
 from ..compute.randomness import stream
 from ..compute.ranking import trimmed
 from ..compute.resampling import resample_volume
@@ -63,6 +64,7 @@ class Synthesizer:
     """
 
     def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, device: str | None = None) -> None:
+        keep_freed_memory()
         self.device = choose_device(device)
         self.dtype = fast_dtype(self.device)
         self.model = Model(model)

@@ -11,6 +11,7 @@ import torch
 from ...compute.clouds import Clouds
 from ...compute.filters import blur, soft_clip
 from ...compute.randomness import stream
+from ...compute.tensors import flat_indices, voxels_at
 from ...domain.contrasts import CONTRASTS
 from .core_tissues import core_tissues
 from .edema import soaking
@@ -56,12 +57,12 @@ def draft(regions: torch.Tensor, host: Host, palette: Palette) -> tuple[torch.Te
     # Gray matter takes up little water, so it still shows between the fingers. Sulci close.
     gray = (1 - whiteness) * (4 * host.tissue - 0.6).clamp(0.5, 1)
     cover = (cover * (1 - _SPARED_GRAY * large * (0.6 if infiltrates else 1) * gray)).maximum(crisp[1])
-    index = (cover.flatten() > 0.004).nonzero()[:, 0]
+    index = flat_indices(cover > 0.004)
 
     def at(values: torch.Tensor) -> torch.Tensor:
         return values.flatten(-3).index_select(-1, index)
 
-    points = torch.stack([index // (shape[1] * shape[2]), index // shape[2] % shape[1], index % shape[2]]).float()
+    points = voxels_at(index, shape)
     whole, core, necrosis = at(regions)
     near_at, tissue = [(at(own), at(of_core)) for own, of_core in near], at(whiteness)
     gain = host.shading.gain(at(host.white))
@@ -81,7 +82,7 @@ def draft(regions: torch.Tensor, host: Host, palette: Palette) -> tuple[torch.Te
 
     border = at(blur(regions[1], 1.2))
     solid = border if infiltrates else at(crisp[1])
-    inner = (border > 0.01).nonzero()[:, 0]
+    inner = flat_indices(border > 0.01)
     if len(inner):
         parts = (at(crisp[2]), solid.clamp_min(1e-3), border, core, necrosis, tissue, points)
         inside, lines = core_tissues(
@@ -99,5 +100,5 @@ def draft(regions: torch.Tensor, host: Host, palette: Palette) -> tuple[torch.Te
     values = palette.prominence * values + living * showing
     values = values.maximum(palette.darkest[:, None].to(values))
     change = torch.zeros_like(host.images)
-    change.flatten(1).index_copy_(1, index, values * gain * at(cover))
+    change.flatten(1).scatter_(1, index.expand_as(values), values * gain * at(cover))
     return cover, change

@@ -37,7 +37,8 @@ def effacement(
     for each, (_, ground) in zip(closing.to(device), foci, strict=True):
         opened = blur(is_open(resample(kept_on(ground, device), anatomy.grid, grid)).float(), 1)
         weight = weight.maximum(resample(each, cells, grid) * (2.5 * opened - 1).clamp_(0, 1))
-    toward = to_tensor(CSF_LEVELS).sign().to(device).view(-1, 1, 1, 1)
-    beyond = (resample(kept_on(anatomy.images, device), anatomy.grid, grid) - shading.edge_on(grid, device)) * toward
-    fluid = beyond.clamp_min_(0) * (-_MOST * toward * kept_on(anatomy.present, device).view_as(toward))
-    return Change(grid, fluid.mul_(weight), fluid.ne(0).any(0))
+    toward = (to_tensor(CSF_LEVELS).sign() * anatomy.present).to(device).view(-1, 1, 1, 1)
+    images = resample(kept_on(anatomy.images, device), anatomy.grid, grid)
+    fluid = shading.edge_on(grid, device).sub_(images).mul_(-toward).clamp_min_(0).mul_(weight)
+    where = fluid.amax(0) > 0
+    return Change(grid, fluid.mul_(-_MOST * toward), where)

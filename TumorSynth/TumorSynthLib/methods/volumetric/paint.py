@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 
 from ...compute.filters import blur
-from ...compute.tensors import Network, channels_last
+from ...compute.tensors import Network, channels_last, flat_indices, voxels_at
 from ...domain.contrasts import CONTRASTS
 from ...scans.scanner_noise import MIN_NOISE
 from ...scans.scanner_sharpness import as_scanned
@@ -20,7 +20,7 @@ _EDGE_BLUR_VOXELS = 0.6
 _TYPICAL_LOG_NOISE, _LOG_NOISE_RANGE = -3.7, 1.2  # Centers the patients' noise, and caps that of a template.
 _INTENSITY_GAIN = 2  # Brings the draft to about unit size.
 _DEPARTURE_SIZE = 0.3  # The normalized intensity that an output of 1 stands for.
-_USUAL_GRAIN = 0.62
+_USUAL_GRAIN, _GRAIN_RANGE = 0.62, 0.25
 
 _T1S = [CONTRASTS.index("t1"), CONTRASTS.index("t1c")]
 _LEAST_UPTAKE = 0.08  # Of white matter's signal, by which necrosis is brighter on T1c than on T1.
@@ -45,9 +45,8 @@ def paint_inputs(
     hidden = as_scanned(cover, response).clamp_(0, 1)
     noise = grain.flatten(2)[..., ::7].std(2).clamp_min(MIN_NOISE).log() - _TYPICAL_LOG_NOISE
     sharp = torch.addcmul(change, host, 1 - cover) * (_INTENSITY_GAIN * present[..., None, None, None])
-    channels = [each for part in (sharp, cover, blur(regions, _EDGE_BLUR_VOXELS)) for each in part.unbind(1)]
     return {
-        "image": torch.stack(channels, -1).movedim(-1, 1),
+        "image": channels_last(torch.cat([sharp, cover, blur(regions, _EDGE_BLUR_VOXELS)], 1)),
         "needed": opacity(regions[:, :1]) > 0,
         "context": torch.cat([present, present * noise.clamp(-_LOG_NOISE_RANGE, _LOG_NOISE_RANGE), kind], 1),
         "kept": torch.addcmul(host, host, hidden, value=-1),
@@ -65,34 +64,32 @@ def painted(output: torch.Tensor | None, inputs: Mapping[str, torch.Tensor]) -> 
     """
     change, gain = inputs["change"], torch.full((), _USUAL_GRAIN)
     if output is not None:
-        change, gain = (
-            torch.add(change, output[:, :4], alpha=_DEPARTURE_SIZE),
-            0.25 * output[:, 4:].tanh() + _USUAL_GRAIN,
-        )
+        change = torch.add(change, output[:, :4], alpha=_DEPARTURE_SIZE)
+        gain = torch.add(gain - _GRAIN_RANGE, (2 * output[:, 4:]).sigmoid_(), alpha=2 * _GRAIN_RANGE)
     # The network paints at full sharpness, and each contrast's own slice thickness is applied here.
-    return (as_scanned(change, inputs["response"]) + inputs["kept"]).add_(gain * inputs["grain"])
+    return (as_scanned(change, inputs["response"]) + inputs["kept"]).addcmul_(gain, inputs["grain"])
 
 
 def output_of(network: Network, inputs: Mapping[str, torch.Tensor], noise: torch.Tensor) -> torch.Tensor:
     """For `painted`, in one box."""
     needed = inputs["needed"][0, 0]
-    values = network(inputs["image"], channels_last(noise), inputs["context"], voxels := needed.nonzero())
+    flat = flat_indices(needed)
+    values = network(inputs["image"], channels_last(noise), inputs["context"], voxels_at(flat, needed.shape).long().T)
     output = torch.zeros(values.shape[1], needed.numel(), device=needed.device)
-    flat = (voxels[:, 0] * needed.shape[1] + voxels[:, 1]) * needed.shape[2] + voxels[:, 2]
-    return output.index_copy_(1, flat, values.T.float()).view(1, -1, *needed.shape)
+    return output.scatter_(1, flat.expand(len(output), -1), values.T.float()).view(1, -1, *needed.shape)
 
 
 def reconcile_t1s(images: torch.Tensor, necrosis: torch.Tensor, white: torch.Tensor, shading: Shading) -> None:
     """A contrast agent darkens nothing. If the painted necrosis is darker on T1c than on T1, the two meet halfway."""
-    if not (inside := necrosis > 0.5).any():
+    if not len(inside := flat_indices(necrosis > 0.5)):
         return
-    level, near = (each[:, inside].median(1).values for each in (images, white))
+    level, near = (each.flatten(1).index_select(1, inside).median(1).values for each in (images, white))
     gain = shading.gain(near[:, None])[_T1S, 0]
     signal = gain * (shading.typical - shading.black).flatten()[_T1S].to(gain)
     t1, t1c = (level - near)[_T1S] / signal
     # Nor may it seem to darken, where the coil favors the T1.
     excess = (t1 - t1c + _LEAST_UPTAKE + (gain[0] / gain[1] - 1).clamp(0, 0.2)).clamp_min(0)
     weight = blur(necrosis, _EDGE_BLUR_VOXELS)
-    weight *= 0.5 * excess / weight[inside].median()
+    weight *= 0.5 * excess / weight.take(inside).median()
     images[_T1S[0]] -= signal[0] * weight
     images[_T1S[1]] += signal[1] * weight

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from ...compute.filters import blur
-from ...compute.resampling import indices_in, resample, sample
+from ...compute.resampling import clamped, indices_in, resample, sample
 from ...compute.tensors import to_array, to_tensor
 from ...domain.volume import RAS, Grid
 from ..anatomy import Anatomy
@@ -83,11 +83,10 @@ class Registration:
     def indices_in(self, average: Grid, target: Grid) -> torch.Tensor:
         """Where each voxel of `target`, in the scan, lies among the voxels of `average`, or else the nearest."""
         placed = Grid(average.shape, np.linalg.solve(self.affine, average.affine))
-        offsets = torch.tensordot(to_tensor(self.grid.mapping_to(placed)[:3, :3]), self.warp, 1)
-        indices = indices_in(placed, target).add_(resample(offsets, self.grid, target))
-        for along_axis, size in zip(indices, average.shape, strict=True):
-            along_axis.clamp_(0, size - 1)
-        return indices
+        offsets = torch.tensordot(
+            to_tensor(self.grid.mapping_to(placed)[:3, :3]), resample(self.warp, self.grid, target), 1
+        )
+        return clamped(indices_in(placed, target).add_(offsets), average.shape)
 
 
 def _shown_slices(areas_mm2: np.ndarray) -> np.ndarray:

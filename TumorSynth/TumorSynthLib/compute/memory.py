@@ -1,0 +1,21 @@
+"""Spares the process page faults, which can cost more than the arithmetic on a fresh array. Loads no torch."""
+
+import ctypes
+import os
+import platform
+
+# The parameters of mallopt, and their sizes in bytes.
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_KEPT = {_TRIM_THRESHOLD: 256 << 20, _TOP_PAD: 64 << 20, _MMAP_THRESHOLD: 32 << 20}
+
+
+def keep_freed_memory() -> None:
+    """glibc would return a tumor's working memory to the system between its stages, and fetch it again."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in _KEPT.items():
+            ctypes.CDLL(None).mallopt(parameter, size)
+
+
+def use_huge_pages() -> None:
+    """For torch's large tensors, on Linux. It must come before torch is imported."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
