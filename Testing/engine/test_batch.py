@@ -14,6 +14,7 @@ from TumorSynthLib import TumorSynthError
 from TumorSynthLib.batch import Batch
 from TumorSynthLib.cli import main
 from TumorSynthLib.cohorts.discovery import find_scans
+from TumorSynthLib.cohorts.scan_files import ScanFiles
 from TumorSynthLib.cohorts.tumor_table import read_tumor_table
 
 COUNT = 6
@@ -45,6 +46,14 @@ def finished(hosts, tmp_path_factory):
     out = tmp_path_factory.mktemp("finished")
     assert main(command(hosts, out, "--workers", "2")) == 0
     return out
+
+
+def test_the_next_host_is_begun_early_and_none_is_prepared_twice(hosts, synthesizer, tmp_path, monkeypatch):
+    load, loaded = ScanFiles.load, []
+    monkeypatch.setattr(ScanFiles, "load", lambda files, *more: loaded.append(files.name) or load(files, *more))
+    batch = Batch(hosts, tmp_path / "set", count=COUNT, radii=(8, 0, 0), mass_effect=0, synthesizer=synthesizer)
+    assert [outcome.host for outcome in batch.run(workers=1)] == ["=1+1", "=1+1", "b", "=1+1", "b", "b"]
+    assert loaded == ["=1+1", "b"]
 
 
 def test_the_brats_layout_reads_back_and_its_key_names_each_host_as_text(finished):

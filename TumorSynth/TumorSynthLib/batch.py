@@ -5,6 +5,7 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -127,10 +128,18 @@ class Batch:
                 self.key.write()
             write_record(self.out / BATCH_FILE, record)
             try:
-                yield from in_parallel(Batch._make, self, self.pending(), workers, scheduler)
+                yield from in_parallel(Batch._make, self, self._in_working_order(), workers, scheduler)
             finally:
                 _scans.clear()
                 self._finish()
+
+    def _in_working_order(self) -> list[CaseId]:
+        """Each host's first case comes early, so that one worker prepares it while the others go on with the last."""
+        places: dict[CaseId, tuple[int, float]] = {}
+        hosts = groupby(self.pending(), lambda case: self._plan.source(case)[0].name)
+        for turn, (_, cases) in enumerate(hosts):
+            places |= {case: (turn, number) if number else (turn - 1, 1.5) for number, case in enumerate(cases)}
+        return sorted(places, key=places.__getitem__)
 
     def _planned(
         self, hosts: list[ScanFiles], table: Path | None, listed: list[ListedCase], earlier: BatchRecord | None
