@@ -1,6 +1,6 @@
 """Times each interface beside the peers, and prints a Markdown table.
 
-python Testing/benchmarks/speed.py [--device cuda] [--no-peers] [--only PART ...]
+python Testing/benchmarks/speed.py [--device cuda] [--heads FOLDER] [--only PART ...]
 
 On CUDA it runs the CUDA tests first.
 """
@@ -16,21 +16,22 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 import torch
+from heads import time_heads
 from monai.data import MetaTensor
 from peers import peers
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from timing import COMMAND, duration, process, row, seconds, timed_command
 
 from TumorSynthLib import Scan, Synthesizer, Tumor, Volume
 from TumorSynthLib.batch import Batch
 from TumorSynthLib.cohorts.workers import in_parallel
 from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthLib.demo import demo_scan_path
-from TumorSynthLib.domain.volume import RAS, bounding_box
+from TumorSynthLib.domain.volume import RAS
 from TumorSynthLib.files.nifti import write_volume
 from TumorSynthLib.models.catalog import METHODS
 from TumorSynthLib.monai_transform import RandTumord
@@ -38,42 +39,7 @@ from TumorSynthLib.monai_transform import RandTumord
 CENTER = (-28, 0, 22)
 BATCH_CASES = 40
 TUMORS_PER_WORKER = {"cpu": 6, "cuda": 20}
-PARTS = ("tests", "engine", "throughput", "large", "commands", "training", "peers")
-COMMAND = [sys.executable, "-m", "TumorSynthLib"]
-
-
-def seconds(work, repeats=7, warm=True):
-    """The median over seeds 0, 1, 2 ..."""
-    if warm:
-        work(repeats)
-    times = []
-    for seed in range(repeats):
-        start = time.perf_counter()
-        work(seed)
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def process(*words):
-    subprocess.run([str(word) for word in words], check=True, capture_output=True)
-
-
-def peak_gb(*words):
-    """Of a command, measured by a small parent of its own: a child starts with its parent's peak."""
-    code = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    code += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    kilobytes = subprocess.check_output([sys.executable, "-c", code, *map(str, words)])
-    return int(kilobytes) / (1e9 if sys.platform == "darwin" else 1e6)
-
-
-def row(name, value):
-    print(f"| {name} | {value} |", flush=True)
-
-
-def duration(took):
-    return f"{took:.2f} s" if took >= 0.2 else f"{1000 * took:.0f} ms"
+PARTS = ("tests", "engine", "throughput", "large", "commands", "heads", "training", "peers")
 
 
 def on_grid(volumes, grid):
@@ -89,24 +55,29 @@ def tumor(radius, seed):
 
 
 def time_engine(synthesizer, volumes, scan):
-    row("Preparing a scan, once", duration(seconds(lambda _: Scan(volumes).anatomy.warm_up(), 3)))
-    plain = Synthesizer(device=str(synthesizer.device))
-    plain.dtype = torch.float32
-    row("30 mm tumor in float32", duration(seconds(lambda seed: plain.add(scan, tumor(30, seed)))))
+    row("Preparing a scan, once", duration(seconds(lambda _: synthesizer.warm_up(Scan(volumes)), 3)))
+    if synthesizer.dtype != torch.float32:
+        plain = Synthesizer(device=str(synthesizer.device))
+        plain.dtype = torch.float32
+        row("30 mm tumor in float32", duration(seconds(lambda seed: plain.add(scan, tumor(30, seed)))))
     for radius in (10, 40):
         row(f"{radius} mm tumor", duration(seconds(lambda seed, r=radius: synthesizer.add(scan, tumor(r, seed)))))
     row("Outline after a drag, 30 mm", duration(seconds(lambda seed: synthesizer.outline(scan, tumor(30, seed)))))
     alone = Scan({"t1": volumes["t1"]})
-    row("Estimating three contrasts", duration(seconds(lambda _: synthesizer.fill_missing(alone), 3)))
+    filled = synthesizer.fill_missing(alone, 9)
+    times = [
+        seconds(lambda seed, each=each: synthesizer.fill_missing(each, seed), 3, False) for each in (alone, filled)
+    ]
+    row("Estimating three contrasts: first, and with another seed", ", ".join(map(duration, times)))
     paper = Synthesizer("paper", str(synthesizer.device))
     times = [seconds(lambda _, one=one: paper.add(scan, tumor(30, 0), one_slice=one), 1) for one in (True, False)]
     row("The shipped `paper` model, 30 mm: one slice, all slices", ", ".join(map(duration, times)))
 
-    bare = seconds(lambda seed: synthesizer.add(scan, synthesizer.random_tumors(scan, seed)), 25)
+    bare = seconds(lambda seed: synthesizer.add(scan, synthesizer.random_tumors(scan, seed)), 15)
     image = MetaTensor(np.stack([v.array for v in volumes.values()]).astype(np.float32), volumes["t1"].affine)
     transform = RandTumord("image", contrasts=list(volumes), device=str(synthesizer.device))
     torch.manual_seed(0)
-    times = bare, seconds(lambda _: transform({"image": image}), 25)
+    times = bare, seconds(lambda _: transform({"image": image}), 15)
     row("Random tumor: bare, and as a MONAI transform", ", ".join(map(duration, times)))
 
 
@@ -141,14 +112,12 @@ def time_throughput(synthesizer, volumes, scan):
 
 
 def time_large_scan(synthesizer, volumes):
-    large = on_grid({"t1": volumes["t1"]}, RAS.lattice((-128, -146, -110), 512, 0.5))["t1"]
-    row("T1 of 512³ at 0.5 mm: preparing", duration(seconds(lambda _: Scan({"t1": large}).anatomy.warm_up(), 1, False)))
-    row("… copying the volume", duration(seconds(lambda _: large.copy(), 3)))
-    cropped = large.part(bounding_box(large.array)).copy()
-    for name, volume in {"with that copy": large, "in that scan cropped to the brain": cropped}.items():
-        scan = Scan({"t1": volume})
-        times = [seconds(lambda seed, r=r, scan=scan: synthesizer.add(scan, tumor(r, seed)), 3) for r in (10, 30)]
-        row(f"… 10 mm and 30 mm tumors, {name}", ", ".join(map(duration, times)))
+    large = on_grid(volumes, RAS.lattice((-128, -146, -110), 512, 0.5))
+    start = time.perf_counter()
+    synthesizer.warm_up(scan := Scan(large))
+    row("Four contrasts of 512³ at 0.5 mm: preparing", duration(time.perf_counter() - start))
+    times = [seconds(lambda seed, r=r: synthesizer.add(scan, tumor(r, seed)), 3) for r in (10, 30)]
+    row("… 10 mm and 30 mm tumors", ", ".join(map(duration, times)))
 
 
 def time_commands(device, volumes, folder):
@@ -157,17 +126,14 @@ def time_commands(device, volumes, folder):
     for name, volume in volumes.items():
         write_volume(volume, path := folder / f"scans/host/{name}.nii.gz")
         files += [f"--{name}", path]
-    outputs = (folder / f"out{number}" for number in count())
-    add = [*COMMAND, "add", *files, "--center", *CENTER, "--radii", 30, 20, 13, "--device", device, "--out"]
-    batch = [*COMMAND, "batch", folder / "scans", "--count", BATCH_CASES, "--device", device, "--out"]
     row("`import torch`", f"{seconds(lambda _: process(sys.executable, '-c', 'import torch'), 3):.2f} s")
     row("`tumorsynth --help`", f"{seconds(lambda _: process(*COMMAND, '--help'), 3):.2f} s")
-    took = seconds(lambda _: process(*add, next(outputs)), 3)
-    row("`tumorsynth add`, whole process", f"{took:.2f} s, {peak_gb(*add, next(outputs)):.2f} GB")
-    start = time.perf_counter()
-    memory = peak_gb(*batch, next(outputs))
-    rate = 60 * BATCH_CASES / (time.perf_counter() - start)
-    row(f"`tumorsynth batch`, {BATCH_CASES} cases", f"{rate:.0f} cases a minute, {memory:.2f} GB")
+    add = "add", *files, "--center", *CENTER, "--radii", 30, 20, 13, "--device", device, "--out"
+    took, memory = sorted(timed_command(*add, folder / f"out{number}") for number in range(3))[1]
+    row("`tumorsynth add`, whole process", f"{took:.2f} s, {memory:.2f} GB")
+    batch = "batch", folder / "scans", "--count", BATCH_CASES, "--device", device, "--out", folder / "batch"
+    took, memory = timed_command(*batch)
+    row(f"`tumorsynth batch`, {BATCH_CASES} cases", f"{60 * BATCH_CASES / took:.0f} cases a minute, {memory:.2f} GB")
 
 
 def time_training(device, scan, folder):
@@ -213,7 +179,8 @@ def time_peers(synthesizer, usual):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--heads", type=Path, help="a folder of scans with a T1, for the part `heads`")
+    parser.add_argument("--cases", type=int, default=200, help="that are made in those")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     synthesizer = Synthesizer(device=args.device)
@@ -245,8 +212,9 @@ def main():
             "throughput": lambda: time_throughput(synthesizer, volumes, scan),
             "large": lambda: time_large_scan(synthesizer, volumes),
             "commands": lambda: time_commands(synthesizer.device, volumes, Path(folder)),
+            "heads": lambda: args.heads and time_heads(args.heads, args.cases, synthesizer.device, Path(folder)),
             "training": lambda: time_training(synthesizer.device, scan, Path(folder)),
-            "peers": lambda: args.no_peers or time_peers(synthesizer, usual),
+            "peers": lambda: time_peers(synthesizer, usual),
         }
         for name, part in parts.items():
             if name in args.only:
