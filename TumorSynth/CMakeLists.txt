@@ -31,6 +31,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/compute/clouds.py
   TumorSynthLib/compute/devices.py
   TumorSynthLib/compute/filters.py
+  TumorSynthLib/compute/memory.py
   TumorSynthLib/compute/noise.py
   TumorSynthLib/compute/randomness.py
   TumorSynthLib/compute/ranking.py
@@ -52,6 +53,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/files/__init__.py
   TumorSynthLib/files/atomic.py
   TumorSynthLib/files/checksums.py
+  TumorSynthLib/files/file_names.py
   TumorSynthLib/files/itk.py
   TumorSynthLib/files/label_maps.py
   TumorSynthLib/files/nifti.py
@@ -130,6 +132,7 @@ set(MODULE_PYTHON_SCRIPTS
   TumorSynthLib/synthesis/estimates/noise.py
   TumorSynthLib/synthesis/estimates/rescanner.py
   TumorSynthLib/synthesis/estimates/tissue_levels.py
+  TumorSynthLib/synthesis/estimates/unevenness.py
   TumorSynthLib/synthesis/estimates/ventricles.py
   TumorSynthLib/synthesis/estimates/vessels.py
   TumorSynthLib/synthesis/growth.py

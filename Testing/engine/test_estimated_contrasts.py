@@ -57,11 +57,32 @@ def test_on_flair_the_cortex_varies_by_region_and_the_cisterns_are_not_always_da
     masks = [anatomy.inner & ((anatomy.tissue - level).abs() < 0.05) for level in (0.5, 1)]
     ratio = (first / second).clamp(0.5, 2).log()
     gray, white = ((blur_within(ratio, mask, 2) - blur_within(ratio, mask, 10))[mask].std() for mask in masks)
-    assert 0.01 < white < 0.8 * gray < 0.1
+    assert 0.02 < gray < 0.12 and 0.01 < white < 0.08
     height = torch.linspace(0, 1, anatomy.grid.shape[2])
     fluid = anatomy.inner & (anatomy.images[CONTRASTS.index("t1")] < -0.75)
     cisterns, ventricles = (first.maximum(second)[fluid & part] for part in (height < 0.4, height > 0.52))
     assert cisterns.quantile(0.75) > ventricles.quantile(0.75) + 0.15
+
+
+def test_the_cerebellum_and_deep_white_matter_vary_between_cases(synthesizer, small_template):
+    scan, levels = Scan({"t1": small_template}), []
+    places = [(30, -66, -40), (26, -16, 30), (44, -60, 4)]  # The last is in the temporal lobe.
+    for seed in range(12):
+        flair = (scan := synthesizer.fill_missing(scan, seed)).volumes["flair"]
+        corners = flair.grid.to_index(places).round().astype(int) - 2
+        levels.append([np.log(flair.array[i : i + 5, j : j + 5, k : k + 5].mean()) for i, j, k in corners])
+    cerebellum, deep, lobe = np.transpose(levels)
+    assert 0.07 < np.std(cerebellum - lobe) < 0.25 and 0.07 < np.std(deep - lobe) < 0.25
+
+
+def test_a_tumor_stands_out_as_much_in_estimates_on_a_coarse_grid(synthesizer, four_contrasts, small_template):
+    coarse = synthesizer.fill_missing(Scan({"t1": small_template}))
+    tumors = [Tumor((-28, 0, 22), (22, 13, 8), seed, kind="ring") for seed in range(3)]
+    fine, faint = (
+        np.mean([synthesizer.add(scan, tumor).record.lesions[0].contrast["flair"] for tumor in tumors])
+        for scan in (four_contrasts, coarse)
+    )
+    assert faint > 0.8 * fine > 0.4
 
 
 def test_a_t1c_has_many_vessels_outside_white_matter_and_another_seed_has_others(four_contrasts, redrawn):

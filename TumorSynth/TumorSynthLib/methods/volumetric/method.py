@@ -12,6 +12,7 @@ from ...compute.noise import tabled_noise
 from ...compute.randomness import stream
 from ...compute.resampling import resample
 from ...compute.tensors import kept_on, to_array, to_tensor
+from ...domain.contrasts import CONTRASTS
 from ...domain.labels import labels_of
 from ...domain.tumor import KINDS, Tumor
 from ...domain.volume import Grid, Volume
@@ -90,8 +91,12 @@ class Volumetric(ShapeAndPaint):
         tissue = displaced_on(kept_on(tissue_of(anatomy), self.device), anatomy.grid, displacement, grid)
         white = shading.white_on(grid, self.device)
         brain = resample(kept_on(anatomy.brain, self.device), anatomy.grid, grid)
-        under = Host(torch.where(brain, host, white), white, tissue, shading)
+        under = Host(torch.lerp(white, host, brain.float()), white, tissue, shading)
         traits = host_traits({name: scale.spread for name, scale in anatomy.scales.items()}, anatomy.noise.tolist())
+        # An estimate is smoother than its scanner would be, above all on a coarse grid, and would get faint tumors.
+        traits = [
+            [np.nan] * 2 if name in anatomy.estimated else own for name, own in zip(CONTRASTS, traits, strict=True)
+        ]
         cover, change = draft(regions, under, palette_for(self.model.population, focus, shading, traits))
         rng = stream(focus.seed, "texture")
         grain = grain_from(kept_on(anatomy.grain, self.device), grid.shape, rng)

@@ -16,10 +16,10 @@ from ..method import Focus
 from .shading import CSF_LEVELS, Shading
 from .style import style_row
 
-_FLAIR, _T1, _, _T2 = range(len(CONTRASTS))
+_FLAIR, _T1, _T1C, _T2 = range(len(CONTRASTS))
 _WET = [_FLAIR, _T2]
 _FLOOR_OF_SMALL_TUMORS = (11, 20), (1, 0)  # By the outer radius, as a share of the patients' median edema.
-_USUAL_FLUID_ON_T1 = -1.25  # By how much it differs from white matter.
+_USUAL_FLUID_ON_T1S = (-1.25, -1.15)  # By how much it differs from white matter, on T1 and T1c.
 _USUAL_FLUID_ON_T2 = 2.4  # By how much it exceeds white matter, over that signal.
 
 
@@ -55,7 +55,11 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
         necrosis[_T1] = min(necrosis[_T1], levels[1, _T1])
         necrosis[_WET] = np.maximum(necrosis[_WET], [usual[_FLAIR] or -np.inf, 0.9 * levels[1, _T2]])
     # A sharp T1 sets white matter farther off from the rest than the patients' do, and so from tumor too.
-    levels[:, _T1] *= max(fluid[_T1] / _USUAL_FLUID_ON_T1, 1)
+    sharpness = np.maximum(fluid[[_T1, _T1C]] / _USUAL_FLUID_ON_T1S, 1)
+    levels[:, _T1] *= sharpness[0]
+    levels[0, _T1C] *= sharpness[1]
+    # Edema is about as dark as gray matter, which such a scan sets off by more still.
+    levels[1, [_T1, _T1C]] *= sharpness ** np.array([1, 2])
     fluids = fluids_in(shading, levels)
     # Where fluid outshines white matter far more than in the patients, tumor does so by less.
     dimming = min(_USUAL_FLUID_ON_T2 * signal[_T2] / fluid[_T2], 1)

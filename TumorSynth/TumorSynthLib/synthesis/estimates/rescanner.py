@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 import torch
 
-from ...compute.filters import blur, smooth_noise
-from ...compute.noise import tabled_noise
+from ...compute.filters import blur
 from ...compute.randomness import stream
 from ...compute.resampling import resample
-from ...compute.tensors import to_tensor
+from ...compute.tensors import flat_indices
 from ...domain.contrasts import CONTRASTS
 from ...models.atlas import Atlas
 from ...models.scanner_table import ContrastLook, ScannerTable
@@ -21,18 +20,19 @@ from ...scans.anatomy import Anatomy
 from .dura import sinuses_and_falx, tentorium
 from .noise import noise_at
 from .tissue_levels import middle_slab, pure_tissues, tissue_levels
+from .unevenness import Unevenness
 from .ventricles import deep_fluid, near_the_base
 from .vessels import Vessels
 
 _SHARPENING, _DETAIL_VOXELS = 0.8, 1.2
 _FLAIR_FROM_TISSUE = 0.6
-_PATCH_CELLS, _MOST_SHADING, _FLOW_SIGNAL = (1.3, 4), 0.1, 0.7
+_FLOW_SIGNAL = 0.7
 _LEAST_BLOOD, _PLEXUS_SHARE = 1.9, 0.75
 
 
 class Rescanner:
     """signals: the network's, on the anatomy's grid, 1 at the brain's median.
-    atlas: to find the tentorium, which the network does not show.
+    atlas: to find the tentorium, which the network does not show, and the cerebellum.
 
     It keeps only the voxels in and just around the brain, as flat tensors.
     """
@@ -40,9 +40,10 @@ class Rescanner:
     def __init__(
         self, anatomy: Anatomy, signals: Mapping[str, torch.Tensor], table: ScannerTable, atlas: Atlas | None = None
     ) -> None:
-        self._table, self._grid, self._shape = table, anatomy.grid, anatomy.grid.shape
+        self._table, self._shape = table, anatomy.grid.shape
         near_brain = blur(anatomy.brain.float(), _DETAIL_VOXELS)
-        self._voxels = (near_brain > 0.1).flatten().nonzero()[:, 0].int()
+        self._voxels = flat_indices(near_brain > 0.1).int()
+        self._flat = partial(_picked, self._voxels)
         middle = partial(resample, source=anatomy.grid, target=middle_slab(anatomy.grid))
         pure, guide = pure_tissues(middle(anatomy.tissue), middle(anatomy.healthy)), _guide(anatomy, signals)
         csf, gray, _ = tissue_levels(middle(guide), pure).tolist()
@@ -51,6 +52,8 @@ class Rescanner:
         mix = [(1 - solid.maximum(2 * anatomy.tissue)).clamp_min_(0) ** 2, ((anatomy.tissue - 0.58) * 3).clamp_(0, 1)]
         self._mix, self._free = [self._kept(share) for share in mix], self._flat(anatomy.free)
         self._signals, self._levels, self._vessels = {}, {}, None
+        ventricles, plexus = deep_fluid(anatomy, solid)
+        self._unevenness = Unevenness(anatomy, self._flat, self._mix[1], ventricles, atlas)
         for contrast, signal in _sharpened(signals, guide, anatomy.brain.float(), near_brain):
             levels = tissue_levels(middle(signal), pure).clip(0.02)
             if contrast == "flair":
@@ -61,7 +64,6 @@ class Rescanner:
             elif contrast == "t1c":
                 excess = (signal - _mixed(mix, levels) - 0.1).clamp_min_(0) * (1 - 2 * mix[1]).clamp_min_(0)
                 signal -= excess * anatomy.free
-                ventricles, plexus = deep_fluid(anatomy, solid)
                 blood = sinuses_and_falx(excess, near_brain).maximum(_PLEXUS_SHARE * plexus)
                 self._blood = self._kept(blood if atlas is None else blood.maximum(tentorium(anatomy, atlas)))
                 self._vessels = Vessels(anatomy, solid, ventricles)
@@ -71,7 +73,7 @@ class Rescanner:
         """The signals as the scanner that the seed picks shows them, 1 at the brain's median."""
         patients = [self._table.patients[row] for row in stream(seed, "scanner").permutation(len(self._table.patients))]
         vessels = None if self._vessels is None else self._flat(self._vessels.draw(stream(seed, "vessels")))
-        mix, trend, signals = [share.float() for share in self._mix], self._trend(stream(seed, "shading")), {}
+        mix, signals = [share.float() for share in self._mix], {}
         for contrast, kept in self._signals.items():
             look = next((patient[contrast] for patient in patients if contrast in patient), None)
             look = look or _as_it_is(self._levels[contrast])
@@ -81,39 +83,24 @@ class Rescanner:
                 signal.lerp_(torch.tensor(max(look.brightest, _LEAST_BLOOD)), blood)
             elif vessels is not None and contrast == "t2":  # Fast blood, as in the wider vessels, gives no signal.
                 signal.mul_(1 - 0.7 * vessels**3 * self._free)
-            patches = self._patches(stream(seed, "patches", CONTRASTS.index(contrast)))
+            gain, patches = self._unevenness.draw(seed, contrast, look.shading)
             if contrast == "flair":  # Fluid that flows is not nulled, as in the cisterns.
                 signal.addcmul_(mix[0] * self._flowing, (patches + 0.3).clamp_(0, 1), value=_FLOW_SIGNAL)
-            # White matter is the most even tissue.
-            patches.mul_(1 - 0.6 * mix[1]).add_(trend, alpha=1.4).mul_(min(look.shading, _MOST_SHADING))
-            signal.mul_(patches.exp_())
             rng = stream(seed, "noise", CONTRASTS.index(contrast))
-            signal.add_(noise_at(self._voxels, self._shape, look.smoothing, rng), alpha=look.noise)
+            signal.mul_(gain).add_(noise_at(self._voxels, self._shape, look.smoothing, rng), alpha=look.noise)
             # A magnitude image: where the signal is weak, noise only adds to it.
             signal.square_().add_(look.noise**2).sqrt_()
-            signals[contrast] = torch.zeros(self._shape)
-            signals[contrast].view(-1)[self._voxels] = signal.div_(signal[::61][self._free[::61]].median())
+            signal.div_(signal[::61][self._free[::61]].median())
+            volume = torch.zeros(self._shape)
+            signals[contrast] = volume.view(-1).index_add_(0, self._voxels, signal).view_as(volume)
         return signals
-
-    def _trend(self, rng: np.random.Generator) -> torch.Tensor:
-        """Coil shading: a half wave along each axis, with an SD of about 1."""
-        first, second, third = (
-            to_tensor(rng.standard_normal() * np.cos(np.linspace(0, np.pi, size) + rng.uniform(0, np.pi)))
-            for size in self._shape
-        )
-        return self._flat(first[:, None, None] + second[:, None] + third)
-
-    def _patches(self, rng: np.random.Generator) -> torch.Tensor:
-        """What the given contrasts cannot tell of a region's signal. It varies over centimeters, with an SD near 1."""
-        coarse, noise = self._grid.lattice(0, np.add(self._shape, 7) // 4, 4), tabled_noise(rng)
-        small, large = (smooth_noise(noise, coarse.shape, sigma) for sigma in _PATCH_CELLS)
-        return self._flat(resample(0.7 * small + 0.7 * large, coarse, self._grid))
-
-    def _flat(self, volume: torch.Tensor) -> torch.Tensor:
-        return volume.flatten().index_select(0, self._voxels)
 
     def _kept(self, volume: torch.Tensor) -> torch.Tensor:
         return self._flat(volume).half()
+
+
+def _picked(voxels: torch.Tensor, volume: torch.Tensor) -> torch.Tensor:
+    return volume.flatten().index_select(0, voxels)
 
 
 def _as_it_is(levels: np.ndarray) -> ContrastLook:
