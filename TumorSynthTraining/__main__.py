@@ -37,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("--method", choices=_TRAINABLE, help="default: volumetric")
     train.add_argument("--from", dest="start", metavar="NAME_OR_FILE", help="go on from this model's weights")
     train.add_argument("--network", choices=_ALL_NETWORKS, help="train only this one")
+    train.add_argument("--imitate", action="store_true", help="teach a new --network to answer like that of --from")
     train.add_argument("--minutes", type=positive, default=120, help="for the whole run (default 120)")
     train.add_argument("--steps", type=at_least(1), help="stop each network after this many steps")
     train.add_argument("--width", type=at_least(2), help="scales the channels (default: 16; 64, as published, for 2D)")

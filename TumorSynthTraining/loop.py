@@ -148,6 +148,8 @@ def _resume(task: Task, path: Path) -> Checkpoint:
     state = load_checkpoint(path)
     for network in (task.average, task.learner.network):
         network.load_state_dict(state.average)
+    if state.learners.keys().isdisjoint(task.learners):  # It had other losses, as an imitation has.
+        state = replace(state, learners={}, best=math.inf)
     for name, learner in state.learners.items():
         task.learners[name].load_state_dict(learner)
     return replace(state, format_version=Checkpoint.format_version)

@@ -18,6 +18,7 @@ from .distributed import joined
 from .loop import Schedule, train
 from .methods import RETIRED, TASKS
 from .presets import ABLATIONS, CROPS, DEPARTURES, PRESETS, VGG_16, TaskSetup
+from .tasks.imitation import IMITATIONS
 from .tasks.task import Task
 
 _OPTIONS = {"width": "--width", "without": "--without", "departures": "--with", "crop": "--crop", "slices": "--slices"}
@@ -30,6 +31,7 @@ class Choices:
     method: str | None = None
     network: str | None = None
     start: str | None = None
+    imitate: bool = False
     width: int | None = None
     without: list[str] | None = None
     departures: list[str] | None = None
@@ -56,11 +58,14 @@ def train_run(cache: Path, out: Path, choices: Choices, schedule: Schedule) -> N
         tasks = []
         for kind, setup in setups.items():  # All are built first, so that none fails after hours of the others.
             torch.manual_seed(schedule.seed)
-            tasks.append(kind(device, TaskSetup(**vars(setup), content_weights=choices.content_weights)))
+            whole = TaskSetup(**vars(setup), content_weights=choices.content_weights)
+            tasks.append(
+                IMITATIONS[kind.name](device, whole, model) if model and choices.imitate else kind(device, whole)
+            )
         if model:
             # Networks that are not trained get their checkpoints too, so that the run can be exported.
             starts = {
-                kind: _start(kind, setups.get(kind) or model.manifest.networks[kind.name].plain(), model)
+                kind: _start(kind, setups.get(kind), model, anew=choices.imitate and kind in setups)
                 for kind in TASKS[method]
                 if not (out / kind.name / LAST).exists()
             }
@@ -76,6 +81,8 @@ def _check(method: str, choices: Choices) -> None:
     networks = METHODS[method].networks
     if choices.network not in (None, *networks):
         raise TumorSynthError(f"The {method} method has no {choices.network} network.")
+    if choices.imitate and not (choices.start and choices.network in IMITATIONS):
+        raise TumorSynthError(f"--imitate needs --from, and --network {' or '.join(IMITATIONS)}.")
     for option, table in (("without", ABLATIONS), ("departures", DEPARTURES)):
         if foreign := set(getattr(choices, option) or ()) - {part for name in networks for part in table.get(name, ())}:
             raise TumorSynthError(f"{_OPTIONS[option]} {min(foreign)} does not apply to the {method} method.")
@@ -112,10 +119,11 @@ def _setup(name: str, out: Path, choices: Choices, model: Model | None) -> Setup
     return setup
 
 
-def _start(kind: type[Task], setup: Setup, model: Model) -> Checkpoint:
-    """With the model's weights."""
-    weights, known = kind.network(setup).state_dict(), model.weights(kind.name)
+def _start(kind: type[Task], setup: Setup | None, model: Model, anew: bool) -> Checkpoint:
+    """With the model's weights, unless the network starts `anew`."""
+    entry = model.manifest.networks[kind.name]
+    setup = setup or entry.plain()
+    weights, known = kind.network(setup).state_dict(), {} if anew else model.weights(kind.name)
     if any(name not in weights or weights[name].shape != weight.shape for name, weight in known.items()):
         raise TumorSynthError(f"The {kind.name} network of {model.name} has other layers than these options give.")
-    entry = model.manifest.networks[kind.name]
     return Checkpoint(setup=setup, average=weights | known, origin=Origin(model.checksum, entry.step, entry.seconds))

@@ -95,6 +95,19 @@ def test_training_goes_on_from_a_model_by_name_or_path(run, cache, tmp_path, cap
     assert not (tmp_path / "c").exists()
 
 
+@pytest.mark.parametrize("network", ["paint", "fill"])
+def test_a_narrower_network_learns_to_imitate_a_models_and_can_train_on(run, cache, tmp_path, network):
+    train = ["train", cache, "--out", tmp_path, "--network", network, *TINY]
+    assert run(*train, "--imitate") == 1
+    assert run(*train, "--from", "volumetric", "--imitate", "--steps", 1) == 0
+    before = load_checkpoint(tmp_path / network / "last.ckpt").best
+    assert run(*train, "--from", "volumetric", "--imitate", "--steps", 20) == 0
+    assert load_checkpoint(tmp_path / network / "last.ckpt").best < before
+    assert run(*train, "--steps", 21) == 0
+    assert run("export", tmp_path, "--cache", cache, "--last", network, "--out", tmp_path / "a.tsmodel") == 0
+    assert Model(tmp_path / "a.tsmodel").manifest.networks[network].width == 4
+
+
 def test_no_time_at_all_is_refused(run, cache, tmp_path, capsys):
     with pytest.raises(SystemExit):
         run("train", cache, "--out", tmp_path, "--minutes", 0)

@@ -22,13 +22,13 @@ class PaintNetwork(nn.Module):
 
     def __init__(self, width: int = 16) -> None:
         super().__init__()
-        first = 5 * width // 2
+        first = 3 * width // 2
         self.down = conv(INPUT_CHANNELS, first, 2, stride=2)
-        self.body = UNet([first, 5 * width, 8 * width], context=CONTEXT_SIZE, noise=NOISE_CHANNELS)
-        self.up = conv(first, 2 * width, 1, gain=0.7)
-        self.fine = _linear(INPUT_CHANNELS, 2 * width, gain=0.7)
-        self.mix = _linear(2 * width, 3 * width, gain=1)
-        self.out = _linear(3 * width, 8, gain=0.05)
+        self.body = UNet([first, 3 * width, 4 * width], context=CONTEXT_SIZE, noise=NOISE_CHANNELS)
+        self.up = conv(first, first, 1, gain=0.7)
+        self.fine = _linear(INPUT_CHANNELS, first, gain=0.7)
+        self.mix = _linear(first, 2 * width, gain=1)
+        self.out = _linear(2 * width, 8, gain=0.05)
         # The eight coarse cells around a voxel, and their shares in it for each place that it can have in its own.
         self.register_buffer("corners", torch.cartesian_prod(*[torch.arange(2)] * 3))
         self.register_buffer("shares", torch.where(self.corners[:, None] == self.corners, 0.25, 0.75).prod(2))

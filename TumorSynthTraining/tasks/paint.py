@@ -68,7 +68,8 @@ class PaintTask(CriticizedTask):
             "present": some_contrasts(case.measures.present, rng, keep_all=0.85),
         }
 
-    def prepared(self, batch: Batch) -> Batch:
+    @staticmethod
+    def prepared(batch: Batch) -> Batch:
         target, host, change, grain, cover, regions, brain = (
             batch[name].float() for name in ("target", "host", "change", "grain", "cover", "regions", "brain")
         )
@@ -96,8 +97,7 @@ class PaintTask(CriticizedTask):
 
     def losses(self, network: nn.Module, batch: Batch) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         target, present, regions = batch["target"], batch["present"], batch["regions"]
-        noise = torch.randn(len(target), NOISE_CHANNELS, *[PATCH // 2] * 3, device=self.device)
-        output = self.mixed(network)(batch["image"], channels_last(noise), batch["context"])
+        output = self.mixed(network)(batch["image"], noise_for(batch), batch["context"])
         output = output.movedim(-1, 1).contiguous().float() * batch["needed"]
         weight = batch["opacity"] * present[:, :, None, None, None]
         result = torch.lerp(target, painted(output, batch)[_INNER], weight)
@@ -159,6 +159,11 @@ class PaintTask(CriticizedTask):
 
     def picture(self, batch: Batch, result: torch.Tensor) -> torch.Tensor:
         return super().picture(batch, torch.cat([batch["draft"], result], 1))
+
+
+def noise_for(batch: Batch) -> torch.Tensor:
+    image = batch["image"]
+    return channels_last(torch.randn(len(image), NOISE_CHANNELS, *[PATCH // 2] * 3, device=image.device))
 
 
 def _blurred(spectrum: torch.Tensor, sigmas_voxels: torch.Tensor) -> torch.Tensor:
