@@ -126,4 +126,5 @@ def _start(kind: type[Task], setup: Setup | None, model: Model, anew: bool) -> C
     weights, known = kind.network(setup).state_dict(), {} if anew else model.weights(kind.name)
     if any(name not in weights or weights[name].shape != weight.shape for name, weight in known.items()):
         raise TumorSynthError(f"The {kind.name} network of {model.name} has other layers than these options give.")
-    return Checkpoint(setup=setup, average=weights | known, origin=Origin(model.checksum, entry.step, entry.seconds))
+    origin = Origin(model.checksum, 0, 0) if anew else Origin(model.checksum, entry.step, entry.seconds)
+    return Checkpoint(setup=setup, average=weights | known, origin=origin)

@@ -104,7 +104,8 @@ def test_a_narrower_network_learns_to_imitate_a_models_and_can_train_on(run, cac
     assert run(*train, "--from", "volumetric", "--imitate", "--steps", 20) == 0
     assert load_checkpoint(tmp_path / network / "last.ckpt").best < before
     assert run(*train, "--steps", 21) == 0
-    assert run("export", tmp_path, "--cache", cache, "--last", network, "--out", tmp_path / "a.tsmodel") == 0
+    export = ["export", tmp_path, "--cache", cache, "--out", tmp_path / "a.tsmodel"]
+    assert (run(*export), run(*export, "--allow-untrained")) == (1, 0)
     assert Model(tmp_path / "a.tsmodel").manifest.networks[network].width == 4
 
 

@@ -79,8 +79,9 @@ def _along_bands(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torc
 
 def _bands(matrix: torch.Tensor) -> Iterator[tuple[slice, slice]]:
     """Blocks that hold all that is not 0."""
+    filled = to_array(matrix != 0)
     for start in range(0, len(matrix), _BAND_ROWS):
-        used = np.flatnonzero(to_array(matrix)[rows := slice(start, start + _BAND_ROWS)].any(0))
+        used = np.flatnonzero(filled[rows := slice(start, start + _BAND_ROWS)].any(0))
         yield rows, slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
 
 

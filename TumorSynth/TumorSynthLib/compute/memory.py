@@ -11,7 +11,8 @@ _KEPT = {_TRIM_THRESHOLD: 256 << 20, _TOP_PAD: 64 << 20, _MMAP_THRESHOLD: 32 << 
 
 def keep_freed_memory() -> None:
     """glibc would return a tumor's working memory to the system between its stages, and fetch it again."""
-    if platform.libc_ver()[0] == "glibc":
+    tuned_by_user = any(name.startswith("MALLOC_") for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not tuned_by_user:
         for parameter, size in _KEPT.items():
             ctypes.CDLL(None).mallopt(parameter, size)
 

@@ -62,7 +62,7 @@ def painted(output: torch.Tensor | None, inputs: Mapping[str, torch.Tensor]) -> 
 
     output: (batch, 8, i, j, k), and 0 but for the voxels that are "needed".
     """
-    change, gain = inputs["change"], torch.full((), _USUAL_GRAIN)
+    change, gain = inputs["change"], inputs["grain"].new_full((), _USUAL_GRAIN)
     if output is not None:
         change = torch.add(change, output[:, :4], alpha=_DEPARTURE_SIZE)
         gain = torch.add(gain - _GRAIN_RANGE, (2 * output[:, 4:]).sigmoid_(), alpha=2 * _GRAIN_RANGE)

@@ -20,9 +20,9 @@ from ...scans.anatomy import Anatomy
 from ...scans.regions.compartments import compartments_of
 
 _PATCH_CELLS, _MOST_SHADING, _FLAIR_PATCHES = (1.3, 4), 0.1, 0.02
-# In the log of the signal, these give about the patients' spread: an SD from center to surface, and a mean and an SD.
-_OUTWARD = 0.14
-_CEREBELLUM = {"flair": (0.04, 0.09), "t1": (-0.05, 0.09), "t1c": (-0.05, 0.1), "t2": (0.08, 0.14)}
+# These two are in the log of the signal, and give about the patients' spread.
+_OUTWARD = 0.14  # The SD of its rise from the center to the surface.
+_CEREBELLUM = {"flair": (0.04, 0.09), "t1": (-0.05, 0.09), "t1c": (-0.05, 0.1), "t2": (0.08, 0.14)}  # Mean, SD.
 _HAZE = (-0.1, 0.13)  # By this much deep white matter is brighter on FLAIR and T2.
 
 
