@@ -194,6 +194,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/UI/TumorSynth.ui
   TumorSynthLib/models/cbgan.md
   TumorSynthLib/models/cbgan.tsmodel
+  TumorSynthLib/models/fill-for-0.3.tsmodel
   TumorSynthLib/models/paper.md
   TumorSynthLib/models/paper.tsmodel
   TumorSynthLib/models/volumetric.md

@@ -14,7 +14,7 @@ from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, shipped_models
 from .evaluation.segmentation.arms import ARMS, GENERATORS
 from .presets import ABLATIONS, DEPARTURES, VGG_16
 
-_TRAINABLE = [name for name in METHODS if name != "volumetric-0.3"]
+_TRAINABLE = [name for name in METHODS if not name.endswith("-0.3")]
 _ALL_NETWORKS = [name for method in _TRAINABLE for name in METHODS[method].networks]
 
 

@@ -27,7 +27,7 @@ def largest_piece(mask: np.ndarray) -> np.ndarray:
     """The largest set of the mask's voxels that touch by their faces."""
     if not mask.any():
         return mask
-    parts, found = ndimage.label(mask[box := bounding_box(mask)])
+    parts, found = ndimage.label(mask[box := bounding_box(np.atleast_3d(mask))[: mask.ndim]])
     if found == 1:
         return mask
     largest = np.zeros_like(mask)

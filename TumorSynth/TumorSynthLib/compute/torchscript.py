@@ -49,7 +49,7 @@ def load_traced(content: bytes) -> torch.nn.Module:
 
 
 def prefer_onednn(module: torch.nn.Module) -> None:
-    """For a module that stays on the CPU, where torch would give small 3D convolutions to far slower code."""
+    """For a module that stays on the CPU in float32, where torch gives small 3D convolutions to slow code."""
     if not torch.backends.mkldnn.is_available():
         return
     calls = f"_convolution({_CONVOLUTION})", f"mkldnn_convolution({_ONEDNN})"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 MODEL_SUFFIX = ".tsmodel"
 DEFAULT_MODEL = "volumetric"
+FILL_FOR_03 = Path(__file__).with_name("fill-for-0.3" + MODEL_SUFFIX)  # 0.3's paper models relied on its network.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ METHODS = {
         ("shape", "paint", "fill"), adds_tumors=True, moves_tissue=True, has_atlas=True, has_kinds=True
     ),
     "volumetric-0.3": MethodTraits(("shape", "paint", "fill"), adds_tumors=True, moves_tissue=True),
+    "fill-0.3": MethodTraits(("fill",)),
     "paper": MethodTraits(("binary", "grade", "inpaint"), adds_tumors=True, paints_one_slice=True),
     "cbgan": MethodTraits(("cbgan",)),
     "pix2pix": MethodTraits(("pix2pix",)),

@@ -41,7 +41,7 @@ from ..methods.paper.method import Paper
 from ..methods.volumetric.cohort_tumors import cohort_tumors
 from ..methods.volumetric.method import Volumetric
 from ..methods.volumetric03.method import Volumetric03
-from ..models.catalog import DEFAULT_MODEL, shipped_models
+from ..models.catalog import DEFAULT_MODEL, FILL_FOR_03, shipped_models
 from ..models.model_file import Model, NotFiniteError
 from ..scans.regions.compartments import Compartments, compartments_of
 from ..scans.regions.space import in_brats_space
@@ -227,8 +227,10 @@ class Synthesizer:
 
     @cached_property
     def filling_model(self) -> Model:
-        """The model that estimates contrasts: the default one, if this one cannot."""
-        return self.model if "fill" in self.model.traits.networks else _shipped_model()
+        """The model that estimates contrasts. If this one cannot, it is the default one of the same release."""
+        if "fill" in self.model.traits.networks:
+            return self.model
+        return _shipped_model() if self.model.manifest.format_version >= 3 else Model(FILL_FOR_03)
 
     @cached_property
     def _mapping_model(self) -> Model:
