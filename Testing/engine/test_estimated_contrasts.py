@@ -1,6 +1,8 @@
 """Estimated contrasts look measured, and each case draws its own."""
 
+import gc
 import json
+import weakref
 
 import numpy as np
 import pytest
@@ -83,6 +85,18 @@ def test_a_tumor_stands_out_as_much_in_estimates_on_a_coarse_grid(synthesizer, f
         for scan in (four_contrasts, coarse)
     )
     assert faint > 0.8 * fine > 0.4
+
+
+def test_a_scan_is_freed_as_soon_as_it_is_dropped(synthesizer, small_template):
+    gc.disable()
+    try:
+        scan = synthesizer.fill_missing(Scan({"t1": small_template}))
+        assert synthesizer.add(scan, Tumor((-28, 0, 22), (8, 5, 2))).record.lesions
+        tissue = weakref.ref(scan.anatomy.tissue)
+        del scan
+        assert tissue() is None
+    finally:
+        gc.enable()
 
 
 def test_a_t1c_has_many_vessels_outside_white_matter_and_another_seed_has_others(four_contrasts, redrawn):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from ..compute.memory import return_freed_memory
 from ..domain.errors import TumorSynthError
 from ..scans.scan import Scan
 from ..synthesis.result import Result
@@ -38,7 +39,9 @@ class ScanCache:
                 self._scans.popitem(last=False)
         if entry is mine:
             try:
+                return_freed_memory()  # That of the scan which made room for this one.
                 mine.set_result(prepare())
+                return_freed_memory()
             except TumorSynthError as error:  # Kept, so that a bad host is not read again for each of its cases.
                 mine.set_exception(error)
             except BaseException as error:  # An interrupt or a lack of memory says nothing about the host.

@@ -7,14 +7,21 @@ import platform
 # The parameters of mallopt, and their sizes in bytes.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _KEPT = {_TRIM_THRESHOLD: 256 << 20, _TOP_PAD: 64 << 20, _MMAP_THRESHOLD: 32 << 20}
+_HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 def keep_freed_memory() -> None:
     """glibc would return a tumor's working memory to the system between its stages, and fetch it again."""
     tuned_by_user = any(name.startswith("MALLOC_") for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and not tuned_by_user:
+    if _HAS_GLIBC and not tuned_by_user:
         for parameter, size in _KEPT.items():
             ctypes.CDLL(None).mallopt(parameter, size)
+
+
+def return_freed_memory() -> None:
+    """Also the gaps between what is in use, which glibc would else keep for good."""
+    if _HAS_GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def use_huge_pages() -> None:

@@ -256,14 +256,18 @@ class Synthesizer:
     def _run[T](self, work: Callable[[Method], T], one_slice: bool = False) -> T:
         """On the synthesizer's device. It turns to float32 after an overflow, and to the CPU when memory runs out."""
 
-        def on(device: torch.device, dtype: torch.dtype) -> T:
+        def attempt(device: torch.device, dtype: torch.dtype) -> T:
             method = self._methods.setdefault((device, dtype), _CLASSES[self.model.method](self.model, device, dtype))
+            return work(method.on_one_slice() if one_slice else method)
+
+        # Neither may call itself: that cycle would keep the scan in memory until the next full collection.
+        def on(device: torch.device, dtype: torch.dtype) -> T:
             try:
-                return work(method.on_one_slice() if one_slice else method)
+                return attempt(device, dtype)
             except NotFiniteError:
                 if dtype == torch.float32:
                     raise
-            return on(device, torch.float32)
+            return attempt(device, torch.float32)
 
         try:
             return on(self.device, self.dtype)

@@ -79,7 +79,7 @@ class Experiment:
         names = {path.name for path in scored}
         pending = [run for runs in self.runs.values() for run in runs if not names <= set(run.counts())]
         pending.sort(key=lambda run: run.seed)  # So that an interrupted experiment has one seed of every arm first.
-        starts = dict.fromkeys(run.start for run in pending if run.start)
+        starts = dict.fromkeys(run.start for run in pending if run.start and not run.start.is_finished)
         with _working(workers) as work:
             work("cases", self._cases.jobs())
             work("pretraining", [partial(start.finish, [], self.device) for start in starts])

@@ -47,6 +47,10 @@ class Run:
         key = digest(vars(self.training), cases, self.share, self.start and self.start.folder.name)
         return self.out / "runs" / f"{self.name}-{self.seed}-{key}"
 
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / _COUNTS).exists()
+
     def pretraining(self, share_of_steps: float) -> "Run | None":
         """On the added cases alone. Arms that add the same ones share it."""
         shorter = replace(self.training, steps=round(share_of_steps * self.training.steps))
