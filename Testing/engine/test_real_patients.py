@@ -132,24 +132,37 @@ def test_a_dataset_gives_patients_and_truth_in_the_same_form(root):
     assert (item["image"] == item["healthy"])[:, still].all()
 
 
-def test_nnunet_checks_preprocesses_and_trains_on_the_set(root, tmp_path):
+def test_nnunet_checks_and_preprocesses_both_sets_of_the_recipe_and_trains_on_one_after_the_other(root, tmp_path):
     pytest.importorskip("nnunetv2")
-    folders = {"nnUNet_raw": root, "nnUNet_preprocessed": tmp_path / "prepared", "nnUNet_results": tmp_path / "results"}
+    shutil.copytree(root / "Dataset501_Both", tmp_path / "raw/Dataset501_First")
+    options = ["--count", "1", "--seed", "1", "--fill-missing", "--real", str(root / "patients")]
+    assert main(["batch", str(root / "hosts"), "--out", str(tmp_path / "raw/Dataset502_Second"), *options]) == 0
+    folders = {f"nnUNet_{name}": str(tmp_path / name) for name in ("raw", "preprocessed", "results")}
     code = """
-import os, sys, torch
-from nnunetv2.experiment_planning.plan_and_preprocess_entrypoints import plan_and_preprocess_entry
-from nnunetv2.run.run_training import get_trainer_from_args
-sys.argv[1:] = "-d 501 --verify_dataset_integrity -c 2d -np 1 -npfp 1".split()
-plan_and_preprocess_entry()
-os.environ["nnUNet_n_proc_DA"] = "0"
-trainer = get_trainer_from_args("501", "2d", 1, device=torch.device("cpu"))
-trainer.configuration_manager.configuration["batch_size"] = 2
-trainer.on_train_start()
-losses = [float(trainer.train_step(next(trainer.dataloader_train))["loss"]) for _ in range(3)]
-assert torch.tensor(losses).isfinite().all() and trainer.label_manager.has_regions
-print("validates on", trainer.do_split()[1])
+import sys, torch
+from importlib.metadata import entry_points
+from nnunetv2.run.run_training import get_trainer_from_args, maybe_load_checkpoint
+for line in (
+    "nnUNetv2_plan_and_preprocess -d 501 502 --verify_dataset_integrity --no_pp -npfp 1",
+    "nnUNetv2_move_plans_between_datasets -s 502 -t 501 -sp nnUNetPlans -tp nnUNetPlans",
+    "nnUNetv2_preprocess -d 501 502 -c 2d -np 1",
+):
+    sys.argv = line.split()
+    entry_points(group="console_scripts")[sys.argv[0]].load()()
+for dataset, start in (("501", None), ("502", "501.pth")):
+    trainer = get_trainer_from_args(dataset, "2d", 1, device=torch.device("cpu"))
+    trainer.configuration_manager.configuration["batch_size"] = 2
+    maybe_load_checkpoint(trainer, False, False, start)
+    trainer.on_train_start()
+    assert start is None or torch.equal(next(trainer.network.parameters()), learned)
+    losses = [float(trainer.train_step(next(trainer.dataloader_train))["loss"]) for _ in range(2)]
+    assert torch.tensor(losses).isfinite().all() and trainer.label_manager.has_regions
+    learned = next(trainer.network.parameters())
+    trainer.save_checkpoint(f"{dataset}.pth")
+    print("validates on", trainer.do_split()[1])
 """
-    environment = os.environ | {name: str(path) for name, path in folders.items()}
-    process = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    environment = os.environ | folders | {"nnUNet_n_proc_DA": "0"}
+    command = [sys.executable, "-c", code]
+    process = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert process.returncode == 0, process.stderr
-    assert "validates on ['Real-00001']" in process.stdout
+    assert process.stdout.count("validates on ['Real-00001']") == 2
