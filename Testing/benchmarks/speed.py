@@ -63,11 +63,8 @@ def time_engine(synthesizer, volumes, scan):
     for radius in (10, 40):
         row(f"{radius} mm tumor", duration(seconds(lambda seed, r=radius: synthesizer.add(scan, tumor(r, seed)))))
     row("Outline after a drag, 30 mm", duration(seconds(lambda seed: synthesizer.outline(scan, tumor(30, seed)))))
-    alone = Scan({"t1": volumes["t1"]})
-    filled = synthesizer.fill_missing(alone, 9)
-    times = [
-        seconds(lambda seed, each=each: synthesizer.fill_missing(each, seed), 3, False) for each in (alone, filled)
-    ]
+    alone = [Scan({"t1": volumes["t1"]}) for _ in range(3)]
+    times = [seconds(lambda n, again=again: synthesizer.fill_missing(alone[n], again), 3, False) for again in (0, 1)]
     row("Estimating three contrasts: first, and with another seed", ", ".join(map(duration, times)))
     paper = Synthesizer("paper", str(synthesizer.device))
     times = [seconds(lambda _, one=one: paper.add(scan, tumor(30, 0), one_slice=one), 1) for one in (True, False)]

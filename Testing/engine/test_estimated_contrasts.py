@@ -116,12 +116,25 @@ def test_noise_has_the_strength_and_the_direction_that_were_asked_for(smoothing)
 
 
 def test_a_redraw_shares_all_that_was_measured(template_scan, four_contrasts, redrawn):
-    assert redrawn.estimate_source is four_contrasts.estimate_source
+    assert redrawn.estimator is four_contrasts.estimator
     assert redrawn.volumes["t1"] is template_scan.volumes["t1"]
     for name in ("tissue", "midline", "medium"):
         assert getattr(redrawn.anatomy, name) is getattr(template_scan.anatomy, name)
     center = template_scan.anatomy.midline.origin_ras + 20
     assert redrawn.anatomy.ground(center) is template_scan.anatomy.ground(center)
+
+
+def test_a_scan_keeps_the_networks_work_and_ends_with_its_last_reference(synthesizer, small_template):
+    gc.disable()
+    try:
+        scan = Scan({"t1": small_template})
+        first, second = (synthesizer.fill_missing(scan, seed) for seed in (0, 1))
+        assert first.estimator is second.estimator and not scan.estimated
+        kept = weakref.ref(first.estimator)
+        del scan, first, second
+        assert kept() is None
+    finally:
+        gc.enable()
 
 
 def test_a_seed_gives_the_same_estimates_whatever_was_drawn_before(synthesizer, four_contrasts, redrawn):
@@ -148,7 +161,7 @@ def test_no_vessel_is_drawn_in_a_scans_own_tumor_and_a_t2_alone_will_do(synthesi
     assert scan.estimated == ("flair", "t1", "t1c")
     assert scan.volumes["t1"].grid.matches(t2.grid)
     # Without the network's own estimate, all that two draws differ by there is their noise and levels.
-    first, second = (scan.estimate_source.draw(seed)["t1c"] for seed in (0, 1))
+    first, second = (scan.estimator(seed)["t1c"] for seed in (0, 1))
     differing = high_pass(first - second).abs() > 0.45
     tumor = torch.from_numpy(ndimage.binary_erosion((scan.anatomy.brain & ~scan.anatomy.healthy).numpy()))
     assert differing[scan.anatomy.inner].sum() > 500 and not differing[tumor].any()

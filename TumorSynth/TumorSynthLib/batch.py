@@ -106,7 +106,7 @@ class Batch:
         self.synthesizer.checked_kinds(self.settings.kind or {t.kind for case in listed for t in case.tumors if t.kind})
         self._form = CaseForm.of(self.synthesizer, self.settings, self.real.channels)
         if earlier and earlier.skull_kept:
-            self._form = replace(self._form, stripped=False)
+            self._form = replace(self._form, strips="none")
         self._token = uuid.uuid4()
         self._checked_record()
 
@@ -165,7 +165,7 @@ class Batch:
             real=plan.real_scans,
             channels=self.real.channels,
             by_name=self.key is None and self._scan is None,
-            skull_kept=self._form.stripped is False,
+            skull_kept=self._form.strips == "none",
         )
         earlier = check_resumable(self.out / BATCH_FILE, record, "a data set")
         if earlier is None and self.key is not None:

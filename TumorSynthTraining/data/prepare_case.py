@@ -8,8 +8,7 @@ from scipy import ndimage
 
 from TumorSynthLib import Scan, TumorSynthError, Volume
 from TumorSynthLib.compute.resampling import resample, resample_volume
-from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS, labels_of, nested_regions
-from TumorSynthLib.domain.tumor import ball_radius_mm
+from TumorSynthLib.domain.labels import EDEMA, ENHANCING, NECROSIS, labels_of, nested_regions, region_radii_mm
 from TumorSynthLib.domain.volume import Grid, bounding_box
 from TumorSynthLib.methods.random_tumors import BrainFrame
 from TumorSynthLib.scans.barriers import ground_map
@@ -82,7 +81,7 @@ def _foci(labels: np.ndarray, grid: Grid) -> list[Focus]:
     return [
         Focus(
             center=grid.to_ras(np.argwhere(parts == part).mean(0)).tolist(),
-            radii=[ball_radius_mm(n * grid.voxel_mm3) for n in nested_regions(labels[parts == part]).sum(1)],
+            radii=list(region_radii_mm(labels[parts == part], grid.voxel_mm3)),
         )
         for part in np.argsort(-sizes)
         if sizes[part] >= min(1000, sizes.max())

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Literal
 
 from ..compute.memory import return_freed_memory
 from ..domain.errors import TumorSynthError
@@ -56,14 +57,14 @@ class CaseForm:
     """What all cases of one set share, from reading a scan to the channels of its result.
 
     label_scheme: of the labels that are read. channels: if not each scan's own contrasts.
-    stripped: whether no case shows a skull. If None, only those lose it whose contrasts disagree about it.
+    strips: which cases lose their skull. "mixed" are those whose contrasts disagree about it.
     """
 
     synthesizer: Synthesizer
     label_scheme: str | None
     space: str
     channels: tuple[str, ...]
-    stripped: bool | None
+    strips: Literal["all", "mixed", "none"]
 
     @classmethod
     def of(cls, synthesizer: Synthesizer, settings: BatchSettings, real_channels: tuple[str, ...]) -> "CaseForm":
@@ -73,7 +74,7 @@ class CaseForm:
             label_scheme=settings.label_scheme,
             space=settings.space,
             channels=real_channels,
-            stripped=True if settings.fill_missing or real_channels else None,
+            strips="all" if settings.fill_missing or real_channels else "mixed",
         )
 
     def scan(self, files: ScanFiles | Scan) -> Scan:
@@ -86,10 +87,15 @@ class CaseForm:
         def filled(scan: Scan) -> Scan:
             return scan if estimate_seed is None else self.synthesizer.fill_missing(scan, estimate_seed)
 
-        return filled(scans.get(key, lambda: filled(self.scan(files))))
+        def prepared() -> Scan:
+            filled(scan := self.scan(files))  # It keeps what the network found, and is lighter without estimates.
+            return scan
+
+        return filled(scans.get(key, prepared))
 
     def shaped(self, result: Result) -> Result:
         scan = result.scan
         # A scan that was moved has lost its skull already.
-        stripped = scan.to_host is None and (scan.is_partly_stripped() if self.stripped is None else self.stripped)
+        strips = self.strips if scan.to_host is None else "none"
+        stripped = strips == "all" or (strips == "mixed" and scan.is_partly_stripped())
         return result.on_one_grid(stripped=stripped, contrasts=self.channels)

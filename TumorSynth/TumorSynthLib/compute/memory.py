@@ -6,7 +6,8 @@ import platform
 
 # The parameters of mallopt, and their sizes in bytes.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
-_KEPT = {_TRIM_THRESHOLD: 256 << 20, _TOP_PAD: 64 << 20, _MMAP_THRESHOLD: 32 << 20}
+# A whole brain at 1 mm is over the last, and gets pages of its own: on the heap it would leave gaps that add up to GB.
+_KEPT = {_TRIM_THRESHOLD: 256 << 20, _TOP_PAD: 64 << 20, _MMAP_THRESHOLD: 16 << 20}
 _HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 

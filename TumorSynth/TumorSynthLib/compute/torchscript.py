@@ -49,8 +49,9 @@ def load_traced(content: bytes) -> torch.nn.Module:
 
 
 def prefer_onednn(module: torch.nn.Module) -> None:
-    """For a module that stays on the CPU in float32, where torch gives small 3D convolutions to slow code."""
-    if not torch.backends.mkldnn.is_available():
+    """On the CPU in float32, torch gives small 3D convolutions to slow code. The module cannot be moved after this."""
+    weight = next(module.parameters())
+    if not (weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
         return
     calls = f"_convolution({_CONVOLUTION})", f"mkldnn_convolution({_ONEDNN})"
     old, new = (f"graph({_CONVOLUTION}):\n %y = aten::{call}\n return (%y)" for call in calls)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .errors import TumorSynthError
+from .tumor import ball_radius_mm
 from .volume import Volume
 
 # The numbers used inside the project. Synthesis makes the first three, which are BraTS 2023's.
@@ -119,6 +120,11 @@ def nested_regions(labels: np.ndarray) -> np.ndarray:
     necrosis = (labels == NECROSIS) | (labels == NON_ENHANCING)
     core = necrosis | (labels == ENHANCING)
     return np.stack([core | (labels == EDEMA), core, necrosis])
+
+
+def region_radii_mm(labels: np.ndarray, voxel_mm3: float) -> tuple[float, ...]:
+    """Of the balls that have the volumes of `nested_regions`."""
+    return tuple(ball_radius_mm(count * voxel_mm3) for count in nested_regions(labels[labels > 0]).sum(1))
 
 
 def scored_regions(labels: np.ndarray) -> np.ndarray:

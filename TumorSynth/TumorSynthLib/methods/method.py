@@ -16,6 +16,7 @@ from ..domain.volume import RAS, Grid, Volume
 from ..models.model_file import Model
 from ..scans.medium import CELL, Medium
 from ..scans.scan import Scan
+from .fade import MARGIN_VOXELS
 from .mass_effect import Displacement
 
 
@@ -109,6 +110,12 @@ class Method(ABC):
 
 class ShapeAndPaint(Method):
     """A method with a network for each."""
+
+    box_multiple: int  # Of the sides that its paint network takes.
+
+    def box(self, scan: Scan, labels: Grid) -> Grid:
+        grid = scan.anatomy.grid
+        return grid.around(grid.box_covering(labels), MARGIN_VOXELS, self.box_multiple)
 
     @cached_property
     def _shape(self) -> Network:

@@ -66,9 +66,7 @@ class Model:
 
     def network(self, name: str, device: torch.device, dtype: torch.dtype) -> Network:
         """Loads one network. It takes tensors of any type and device, and answers on `device` in `dtype`."""
-        module = self._module(name).to(device, dtype)
-        if device.type == "cpu" and dtype == torch.float32:
-            prefer_onednn(module)
+        prefer_onednn(module := self._module(name).to(device, dtype))
         for weight in module.parameters():
             if weight.ndim in (4, 5):
                 weight.data = channels_last(weight.data)

@@ -63,7 +63,9 @@ class Anatomy:
         grid = _working_grid(reference, brain_mask.grid.part(bounding_box(brain_mask.array)))
         brain = resample_volume(brain_mask, grid) > 0.5
         healthy = brain if tumor_mask is None else brain & (resample_volume(tumor_mask, grid) < 0.01)
-        anatomy = cls(grid, {}, torch.zeros(len(CONTRASTS), *grid.shape), brain, healthy, estimated, {})
+        # NumPy's zeros take no memory until they are written, and those of an absent contrast never are.
+        images = torch.from_dlpack(np.zeros((len(CONTRASTS), *grid.shape), np.float32))
+        anatomy = cls(grid, {}, images, brain, healthy, estimated, {})
         if not anatomy.inner.any():
             raise TumorSynthError("The brain mask does not overlap the scan.")
         for contrast, volume in volumes.items():

@@ -11,7 +11,7 @@ from scipy import ndimage
 from ..compute.ranking import largest_piece
 from ..compute.resampling import resample, resample_volume
 from ..compute.tensors import to_array
-from ..compute.torchscript import load_traced, run_traced
+from ..compute.torchscript import load_traced, prefer_onednn, run_traced
 from ..domain.errors import TumorSynthError
 from ..domain.volume import Volume, bounding_box
 
@@ -114,7 +114,7 @@ def _under_the_skull(volume: Volume, device: torch.device) -> Volume:
         cube = grid.lattice([line.start for line in box] + (step - 1) / 2, side, step)
         image = ((resample(head, grid, cube) - low) / (high - low)).clamp_(0, 1).to(device)
         image = (image - image.mean()) / image.std() * _INPUT_SD + _INPUT_MEAN
-        network = _deepbet_network(name).to(device)
+        prefer_onednn(network := _deepbet_network(name).to(device))
         brain = largest_piece(to_array(resample(run_traced(network, image[None, None])[0, 1], cube, grid) > 0.5))
         if not brain.any():
             raise TumorSynthError("No brain was found in the scan; if it holds one, give a brain mask.")

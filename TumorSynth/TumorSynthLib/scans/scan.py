@@ -2,8 +2,8 @@
 
 import copy
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,18 +23,7 @@ from .checks import check_aligned, check_brain_like
 from .contrast_checks import check_contrasts, check_not_ct
 
 FilePath = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class EstimateSource:
-    """What a scan keeps of a model's work, to get other estimates without its network.
-
-    model: a checksum.
-    draw: from a seed, each contrast's signal on the anatomy's grid. None if the model gives only one estimate.
-    """
-
-    model: str
-    draw: Callable[[int], dict[str, torch.Tensor]] | None = None
+type Estimator = Callable[[int | None], dict[str, torch.Tensor]]  # From a seed, the signal of each missing contrast.
 
 
 class Scan:
@@ -67,10 +56,12 @@ class Scan:
             check_size(volume.array.shape, volume.grid.spacing_mm)
         self.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
         self.estimated: tuple[str, ...] = ()
-        self.estimate_source: EstimateSource | None = None
+        self.estimator: Estimator | None = None
         self.estimate_seed: int | None = None
         self.to_host: np.ndarray | None = None
-        self._kept: dict[str, np.ndarray] = {}  # Shared with its copies that have other contrasts.
+        # These two are shared with its copies that have other estimates.
+        self.known_estimators: dict[Hashable, Estimator] = {}
+        self._kept: dict[str, np.ndarray] = {}
         self.source_paths = [each.path for each in (*volumes.values(), brain_mask, labels) if each and each.path]
         # The labels are written on the finest grid; T1 wins a tie.
         finest = min(self.volumes, key=lambda name: (round(volumes[name].grid.voxel_mm3, 3), name != "t1"))
@@ -120,13 +111,13 @@ class Scan:
         return cls(volumes, brain_mask=mask, labels=known, device=device)
 
     def with_estimates(
-        self, estimates: Mapping[str, Volume], anatomy: Anatomy, source: EstimateSource, seed: int | None
+        self, estimates: Mapping[str, Volume], anatomy: Anatomy, estimator: Estimator, seed: int | None
     ) -> "Scan":
         """This scan with more contrasts, and the anatomy that `Anatomy.with_estimates` made of them."""
         scan, volumes = copy.copy(self), self.volumes | dict(estimates)
         scan.volumes = {contrast: volumes[contrast] for contrast in CONTRASTS if contrast in volumes}
         scan.anatomy, scan.estimated = anatomy, anatomy.estimated
-        scan.estimate_source, scan.estimate_seed = source, seed
+        scan.estimator, scan.estimate_seed = estimator, seed
         return scan
 
     def with_only(self, *contrasts: str) -> "Scan":
@@ -134,8 +125,8 @@ class Scan:
         scan = copy.copy(self)
         scan.volumes = {contrast: volume for contrast, volume in self.volumes.items() if contrast in contrasts}
         scan.estimated = tuple(contrast for contrast in self.estimated if contrast in contrasts)
-        scan.estimate_source, scan.estimate_seed = None, self.estimate_seed if scan.estimated else None
-        scan.anatomy, scan._kept = scan._measure(), {}
+        scan.estimator, scan.estimate_seed = None, self.estimate_seed if scan.estimated else None
+        scan.anatomy, scan.known_estimators, scan._kept = scan._measure(), {}, {}
         return scan
 
     def moved(
@@ -145,7 +136,7 @@ class Scan:
         scan = copy.copy(self)
         scan.volumes, scan.brain_mask, scan.labels, scan._kept = volumes, brain_mask, labels, {}
         scan.reference, scan._tumor_mask = next(iter(volumes.values())), labels and _positive(labels)
-        scan.estimated, scan.estimate_source, scan.estimate_seed = (), None, None
+        scan.estimated, scan.estimator, scan.estimate_seed, scan.known_estimators = (), None, None, {}
         scan.to_host = to_host if self.to_host is None else self.to_host @ to_host
         scan.anatomy = scan._measure()
         return scan

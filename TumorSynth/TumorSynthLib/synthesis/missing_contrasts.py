@@ -1,5 +1,7 @@
 """Estimates the contrasts that a scan lacks from those that it has."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -10,7 +12,7 @@ from ..domain.contrasts import CONTRASTS
 from ..domain.volume import Grid, Volume
 from ..models.model_file import Model
 from ..scans.anatomy import Anatomy
-from ..scans.scan import EstimateSource, Scan
+from ..scans.scan import Estimator, Scan
 from .estimates.rescanner import Rescanner
 
 ESTIMATED_MEDIAN = 500
@@ -43,24 +45,15 @@ def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: to
 
     Without a seed, or a table of scanners, they are the network's output as it is.
     """
-    missing = [contrast for contrast in CONTRASTS if contrast not in scan.anatomy.measured]
-    if not missing:
+    if len(scan.anatomy.measured) == len(CONTRASTS):
         return scan
-    source = scan.estimate_source
-    scanners = None if seed is None else model.population.scanners
-    if source is None or source.model != model.checksum or (source.draw is None) != (scanners is None):
-        images = dict(zip(CONTRASTS, network_output(scan.anatomy, model, device, dtype), strict=True))
-        black = model.population.black_levels
-        if scanners is None:
-            signals = {name: 1 - _on_reference(scan, images[name]) / black[name] for name in missing}
-            return _with_signals(scan, signals, EstimateSource(model.checksum), None)
-        signals = {name: 1 - images[name].cpu() / black[name] for name in missing}
-        atlas = model.atlas if model.traits.has_atlas else None
-        source = EstimateSource(model.checksum, Rescanner(scan.anatomy, signals, scanners, atlas).draw)
-    if source.draw is None or seed is None or (source is scan.estimate_source and seed == scan.estimate_seed):
+    seed = None if seed is None or model.population.scanners is None else seed
+    if (key := (model.checksum, device, dtype, seed is None)) not in scan.known_estimators:
+        scan.known_estimators[key] = _estimator(scan, model, device, dtype, plain=seed is None)
+    estimator = scan.known_estimators[key]
+    if estimator is scan.estimator and seed == scan.estimate_seed:
         return scan
-    signals = {name: _on_reference(scan, signal) for name, signal in source.draw(seed).items()}
-    return _with_signals(scan, signals, source, seed)
+    return _with_signals(scan, estimator, seed)
 
 
 def network_output(anatomy: Anatomy, model: Model, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
@@ -79,6 +72,21 @@ def _whole_input(anatomy: Anatomy, given: torch.Tensor) -> torch.Tensor:
     return fill_input(anatomy.images.to(given.device), anatomy.brain.to(given.device), around, given)
 
 
+def _estimator(scan: Scan, model: Model, device: torch.device, dtype: torch.dtype, plain: bool) -> Estimator:
+    """It answers on `_brain_box`. The scan keeps it, so it must not refer to the scan."""
+    anatomy, black, scanners = scan.anatomy, model.population.black_levels, model.population.scanners
+    images = dict(zip(CONTRASTS, network_output(anatomy, model, device, dtype), strict=True))
+    missing = [contrast for contrast in CONTRASTS if contrast not in anatomy.measured]
+    on_reference = partial(resample, source=anatomy.grid, target=_brain_box(scan)[1])
+    if plain or scanners is None:
+        signals = {name: 1 - on_reference(images[name]) / black[name] for name in missing}
+        return lambda _: signals
+    signals = {name: 1 - images[name].cpu() / black[name] for name in missing}
+    del images
+    rescanner = Rescanner(anatomy, signals, scanners, model.atlas if model.traits.has_atlas else None)
+    return lambda seed: {name: on_reference(signal) for name, signal in rescanner.draw(seed or 0).items()}
+
+
 def _brain_box(scan: Scan) -> tuple[tuple[slice, ...], Grid]:
     """The part of the reference grid that the anatomy covers."""
     native = scan.reference.canonical().grid
@@ -86,19 +94,15 @@ def _brain_box(scan: Scan) -> tuple[tuple[slice, ...], Grid]:
     return box, native.part(box)
 
 
-def _on_reference(scan: Scan, image: torch.Tensor) -> torch.Tensor:
-    return resample(image, scan.anatomy.grid, _brain_box(scan)[1])
-
-
-def _with_signals(scan: Scan, signals: dict[str, torch.Tensor], source: EstimateSource, seed: int | None) -> Scan:
+def _with_signals(scan: Scan, estimator: Estimator, seed: int | None) -> Scan:
     anatomy, (box, grid) = scan.anatomy, _brain_box(scan)
     # On the anatomy's own voxels nothing need be read back from the volumes, whose axes may be slow to reorder.
     same_voxels = grid.shares_lattice(anatomy.grid)
-    brain = _on_reference(scan, anatomy.brain) if same_voxels else resample_volume(scan.brain_mask, grid) > 0.5
+    brain = resample(anatomy.brain, anatomy.grid, grid) if same_voxels else resample_volume(scan.brain_mask, grid) > 0.5
     volumes, measured_on = {}, {}
-    for contrast, signal in signals.items():
+    for contrast, signal in estimator(seed).items():
         values = to_array((ESTIMATED_MEDIAN * signal).round_().clamp_(1, 32767).to(CPU, torch.int16).mul_(brain))
         volumes[contrast] = Volume(np.zeros_like(scan.reference.array, np.int16), scan.reference.affine)
         volumes[contrast].canonical().array[box] = values
         measured_on[contrast] = Volume(values, grid.affine) if same_voxels else volumes[contrast]
-    return scan.with_estimates(volumes, anatomy.with_estimates(measured_on), source, seed)
+    return scan.with_estimates(volumes, anatomy.with_estimates(measured_on), estimator, seed)

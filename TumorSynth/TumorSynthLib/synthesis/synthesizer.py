@@ -19,14 +19,13 @@ from ..compute.resampling import resample_volume
 from ..compute.tensors import CPU
 from ..domain.cohort import Cohort
 from ..domain.errors import TumorSynthError
-from ..domain.labels import decode_labels, nested_regions
+from ..domain.labels import decode_labels, region_radii_mm
 from ..domain.regions import SPACES
 from ..domain.tumor import (
     MAX_MASS_EFFECT,
     MAX_PROMINENCE,
     MAX_TUMORS,
     Tumor,
-    ball_radius_mm,
     check_kind,
     checked_choices,
     checked_factor,
@@ -123,7 +122,7 @@ class Synthesizer:
         if scan.to_host is not None and not given.canonical().grid.matches(scan.reference.canonical().grid):
             given = replace(given, affine=np.linalg.solve(scan.to_host, given.affine))  # It lies on the host's files.
         drawn, strength = paintable(scan, given, seed), self._strength(mass_effect)
-        radii = tuple(ball_radius_mm(each.sum() * drawn.grid.voxel_mm3) for each in nested_regions(drawn.array))
+        radii = region_radii_mm(drawn.array, drawn.grid.voxel_mm3)
         self.checked_kinds(kind)
         check_kind(kind, radii)
 
@@ -222,7 +221,7 @@ class Synthesizer:
         """
         model, seed = self.filling_model, checked_seed(seed)
         # A model of release 0.3 goes on getting the plain estimates with which its results were made.
-        drawn = seed if self.model.manifest.format_version >= 3 else None
+        drawn = None if self._of_release_03 else seed
         return self._run(lambda method: with_all_contrasts(scan, model, method.device, method.dtype, drawn))
 
     @cached_property
@@ -230,7 +229,11 @@ class Synthesizer:
         """The model that estimates contrasts. If this one cannot, it is the default one of the same release."""
         if "fill" in self.model.traits.networks:
             return self.model
-        return _shipped_model() if self.model.manifest.format_version >= 3 else Model(FILL_FOR_03)
+        return Model(FILL_FOR_03) if self._of_release_03 else _shipped_model()
+
+    @property
+    def _of_release_03(self) -> bool:
+        return self.model.manifest.format_version < 3
 
     @cached_property
     def _mapping_model(self) -> Model:

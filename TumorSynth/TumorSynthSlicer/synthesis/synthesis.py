@@ -11,8 +11,7 @@ import slicer
 
 import TumorSynthLib
 from TumorSynthLib import Tumor, TumorSynthError, Volume
-from TumorSynthLib.domain.labels import OUTLINE, nested_regions
-from TumorSynthLib.domain.tumor import ball_radius_mm
+from TumorSynthLib.domain.labels import OUTLINE, region_radii_mm
 from TumorSynthLib.models.catalog import DEFAULT_MODEL, METHODS, MethodTraits, tumor_models
 
 from ..nodes.segmentations import readLabels, readMask, segmentationStamp
@@ -106,8 +105,7 @@ class Synthesis:
         try:
             if (stamp := self._stamp("drawing", drawing)) not in self._drawnRadii:
                 labels = self._read("drawing", drawing)
-                volumes = nested_regions(labels.array[labels.array > 0]).sum(1) * labels.grid.voxel_mm3
-                self._drawnRadii = {stamp: tuple(map(ball_radius_mm, volumes))}
+                self._drawnRadii = {stamp: region_radii_mm(labels.array, labels.grid.voxel_mm3)}
         except TumorSynthError:
             return 0, 0, 0
         return self._drawnRadii[stamp]

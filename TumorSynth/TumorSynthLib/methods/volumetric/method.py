@@ -24,7 +24,6 @@ from ...scans.scan import Scan
 from ...scans.scanner_noise import grain_from
 from ..centering import voxel_count
 from ..displaced import displaced_on
-from ..fade import MARGIN_VOXELS
 from ..levels import host_traits
 from ..mass_effect import Displacement
 from ..method import Change, Focus, ShapeAndPaint, ball_on
@@ -47,6 +46,8 @@ _shadings: WeakKeyDictionary[Anatomy, Shading] = WeakKeyDictionary()
 
 
 class Volumetric(ShapeAndPaint):
+    box_multiple = paint.BOX_MULTIPLE
+
     def kind_of(self, radii_mm: tuple[float, ...], seed: int, kind: str | None) -> str:
         return kind or kind_for(self.model.population.styles, radii_mm, seed)
 
@@ -78,10 +79,6 @@ class Volumetric(ShapeAndPaint):
     def swelling(self, scan: Scan, foci: list[Focus], mass_effect: float) -> Change | None:
         grounds = [(focus.labels, self._ground(scan, focus.center_ras())) for focus in foci]
         return effacement(scan.anatomy, _shading(scan.anatomy), grounds, min(mass_effect, 1.5), self.device)
-
-    def box(self, scan: Scan, labels: Grid) -> Grid:
-        grid = scan.anatomy.grid
-        return grid.around(grid.box_covering(labels), MARGIN_VOXELS, paint.BOX_MULTIPLE)
 
     def painting(
         self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, focus: Focus, displacement: Displacement | None

@@ -10,11 +10,10 @@ from ...compute.randomness import stream
 from ...compute.tensors import kept_on, to_tensor
 from ...domain.labels import nested_regions
 from ...domain.tumor import Tumor
-from ...domain.volume import Grid, Volume
+from ...domain.volume import Volume
 from ...scans.scan import Scan
 from ...scans.scanner_noise import grain_from
 from ..displaced import displaced_on
-from ..fade import MARGIN_VOXELS
 from ..levels import host_traits
 from ..mass_effect import Displacement
 from ..method import Focus, ShapeAndPaint
@@ -23,6 +22,8 @@ from . import paint, shape
 
 
 class Volumetric03(ShapeAndPaint):
+    box_multiple = paint.BOX_MULTIPLE
+
     def labels(self, scan: Scan, tumor: Tumor, displacement: Displacement | None) -> Volume:
         return shape.shape_labels(self._shaper(scan, tumor, displacement), tumor, scan.anatomy.grid)
 
@@ -31,10 +32,6 @@ class Volumetric03(ShapeAndPaint):
 
     def random_tumors(self, scan: Scan, seed: int) -> list[Tumor]:
         return random_tumors(scan.anatomy, scan.anatomy.open_share, self.model.population.sampler, seed)
-
-    def box(self, scan: Scan, labels: Grid) -> Grid:
-        grid = scan.anatomy.grid
-        return grid.around(grid.box_covering(labels), MARGIN_VOXELS, paint.BOX_MULTIPLE)
 
     def painting(
         self, scan: Scan, host: torch.Tensor, regions: torch.Tensor, focus: Focus, displacement: Displacement | None

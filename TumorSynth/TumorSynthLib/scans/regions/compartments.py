@@ -15,7 +15,7 @@ from ...domain.regions import LOBES, REGIONS
 from ...domain.volume import RAS, Grid, bounding_box
 from ...models.atlas import Atlas
 from ..anatomy import Anatomy
-from ..barriers import BLOCKED, is_open
+from ..barriers import BLOCKED, ground_map, is_open
 from ..medium import Medium
 from ..tissue import CSF_BELOW
 from .registration import CoarseBrain, Registration
@@ -106,7 +106,7 @@ class Compartments:
 
     def warm_up(self) -> list[torch.Tensor]:
         """Does now what the first tumor in the lobes of each hemisphere would have to wait for. Gives their grounds."""
-        self.anatomy.warm_up()
+        _ = self.anatomy.noise, self.anatomy.response
         return [self._kept(_CEREBRUM, right)[0] for right in (False, True)]
 
     def _around(self, center_ras: ArrayLike) -> tuple[torch.Tensor, torch.Tensor]:
@@ -126,7 +126,7 @@ class Compartments:
         """A new ground map that lacks only the barriers within the fit's box."""
         anatomy, box = self.anatomy, self._fit.box
         if compartment in (_CEREBRUM, _DEEP):
-            return anatomy.ground(anatomy.midline.origin_ras + (1 if right else -1) * anatomy.midline.normal).clone()
+            return ground_map(anatomy.tissue, anatomy.free, anatomy.grid, anatomy.midline, right)
         ground, tissue = torch.full(anatomy.grid.shape, BLOCKED), anatomy.tissue[box]
         ground[box] = torch.where(anatomy.free[box] & (blur(tissue, 1) > CSF_BELOW), tissue, BLOCKED)
         return ground
