@@ -106,5 +106,6 @@ def _level_limits(levels: np.ndarray, faintest_percentile: float) -> np.ndarray:
     limits: np.ndarray = np.percentile(levels, [1, 99], axis=0)
     for label, contrast in ((EDEMA, "flair"), (EDEMA, "t2"), (ENHANCING, "t1c")):
         region, channel = label - 1, CONTRASTS.index(contrast)
-        limits[0, region, channel] = np.percentile(levels[:, region, channel], faintest_percentile)
+        faintest: float = np.percentile(levels[:, region, channel], faintest_percentile)
+        limits[0, region, channel] = faintest
     return limits

@@ -23,7 +23,9 @@ def fitted_levels(table: LevelTable, row: int, traits: list[list[float]], rng: n
     varying = levels - levels.mean(0)
     jitter = np.tensordot(rng.standard_normal(len(levels)), varying, 1) / np.sqrt(len(levels))
     drawn = levels[row] + table.jitter * jitter
-    shift = np.nan_to_num(np.clip(traits, *np.percentile(known, _TRUSTED_PERCENTILES, axis=0)) - known[row])
+    low, high = np.percentile(known, _TRUSTED_PERCENTILES, axis=0)
+    trusted: np.ndarray = np.clip(traits, low, high)
+    shift = np.nan_to_num(trusted - known[row])
     for contrast in range(len(CONTRASTS)):
         slopes = np.linalg.lstsq((known - known.mean(0))[:, contrast], varying[:, :, contrast], rcond=None)[0]
         drawn[:, contrast] += shift[contrast] @ slopes

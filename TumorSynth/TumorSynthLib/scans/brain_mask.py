@@ -58,7 +58,8 @@ def is_head(volume: Volume) -> bool:
 
 
 def background_of(volume: Volume) -> float:
-    return float(np.median(np.nan_to_num(volume.array[np.ix_(*[(0, -1)] * 3)])))
+    corners: np.ndarray = volume.array[np.ix_(*[(0, -1)] * 3)]
+    return float(np.median(np.nan_to_num(corners)))
 
 
 def _if_stripped(volume: Volume) -> Volume | None:

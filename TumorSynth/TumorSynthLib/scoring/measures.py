@@ -58,7 +58,8 @@ def score_case(pair: Pair) -> CaseScore:
                 center, round(float(lesion_ml[number]), 3), added.get(number), _dice(true & inside, found & touching)
             )
         )
-    piece_ml[pieces[true[0]]] = 0
+    on_tumor: np.ndarray = pieces[true[0]]
+    piece_ml[on_tumor] = 0
     values = np.flatnonzero(np.bincount(_as_stored(pair, predicted.array[box]).ravel())[1:]) + 1
     return CaseScore(
         pair.name, _dice(true, found), scores, piece_ml[piece_ml >= SMALLEST_ML].round(3).tolist(), values.tolist()

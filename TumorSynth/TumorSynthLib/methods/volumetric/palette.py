@@ -49,7 +49,8 @@ def palette_for(population: Population, focus: Focus, shading: Shading, traits: 
     fluid, signal, necrosis = CSF_LEVELS - white, white - black, levels[0]
     # Nobody would have found a small tumor that is faint, and the cortex around it would hide it.
     usual = np.median(population.intensities.levels, 0)[1] * np.interp(focus.radii[0], *_FLOOR_OF_SMALL_TUMORS)
-    levels[1, _WET] = np.maximum(levels[1, _WET], usual[_WET])
+    for wet in _WET:
+        levels[1, wet] = max(levels[1, wet], usual[wet])
     levels[1, _T1] = min(levels[1, _T1], usual[_T1])
     if focus.kind == "non-enhancing":
         necrosis[_T1] = min(necrosis[_T1], levels[1, _T1])
@@ -78,7 +79,8 @@ def fluids_in(shading: Shading, levels: np.ndarray) -> torch.Tensor:
     """See `Palette`. Protein makes a cyst's fluid brighter than CSF on T1, and often bright on FLAIR."""
     fluids = (CSF_LEVELS - to_array(shading.typical).ravel()) * [[0.4, 0.74, 0.72, 1.0], [0, 0.45, 0.4, 0.85]]
     fluids[1, _FLAIR] = 1.4 * levels[1, _FLAIR]
-    fluids[:, _T2] = np.maximum(fluids[:, _T2], 1.3 * levels[1, _T2])
+    least: float = 1.3 * levels[1, _T2]
+    fluids[:, _T2] = fluids[:, _T2].clip(least)
     return to_tensor(fluids)
 
 

@@ -140,7 +140,9 @@ def fit_affine(brain: CoarseBrain, tissue: torch.Tensor, grid: Grid) -> np.ndarr
     starts = _starts(brain)
     order = np.argsort(rough.costs(starts, 1 + len(rough.values) // _SEARCH_POINTS), kind="stable")
     # One level of a brain can look like another, so a slab gets several tries.
-    tries = np.stack([rough.improved(start) for start in starts[order[: _KEPT_STARTS if brain.cuts else 1]]])
+    best = order[: _KEPT_STARTS if brain.cuts else 1]
+    kept: np.ndarray = starts[best]
+    tries = np.stack([rough.improved(start) for start in kept])
     return fine.improved(tries[fine.costs(tries).argmin()]) @ brain.upright()
 
 

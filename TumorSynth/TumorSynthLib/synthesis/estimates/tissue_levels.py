@@ -31,5 +31,5 @@ def pure_tissues(tissue: torch.Tensor, healthy: torch.Tensor) -> list[torch.Tens
 
 def tissue_levels(signal: torch.Tensor, pure: list[torch.Tensor]) -> np.ndarray:
     """The median in each of `pure_tissues`. Thick slices mix CSF with tissue, so there it is the purer quartile."""
-    csf, gray, white = (np.percentile(to_array(signal)[to_array(mask)], [25, 50, 75]) for mask in pure)
+    csf, gray, white = (np.percentile(to_array(signal)[to_array(mask)], [25, 50, 75]).tolist() for mask in pure)
     return np.array([csf[0 if csf[1] < white[1] else 2], gray[1], white[1]])
