@@ -23,7 +23,8 @@ from .checks import check_aligned, check_brain_like
 from .contrast_checks import check_contrasts, check_not_ct
 
 FilePath = str | os.PathLike[str]
-type Estimator = Callable[[int | None], dict[str, torch.Tensor]]  # From a seed, the signal of each missing contrast.
+# From a seed, each missing contrast's signal on the anatomy's grid.
+type Estimator = Callable[[int], dict[str, torch.Tensor]]
 
 
 class Scan:

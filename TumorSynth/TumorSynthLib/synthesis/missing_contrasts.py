@@ -7,9 +7,9 @@ import torch
 
 from ..compute.filters import blur, blur_within
 from ..compute.resampling import resample, resample_volume
-from ..compute.tensors import CPU, channels_last, to_array
+from ..compute.tensors import channels_last, to_array
 from ..domain.contrasts import CONTRASTS
-from ..domain.volume import Grid, Volume
+from ..domain.volume import Volume
 from ..models.model_file import Model
 from ..scans.anatomy import Anatomy
 from ..scans.scan import Estimator, Scan
@@ -49,7 +49,7 @@ def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: to
         return scan
     seed = None if seed is None or model.population.scanners is None else seed
     if (key := (model.checksum, device, dtype, seed is None)) not in scan.known_estimators:
-        scan.known_estimators[key] = _estimator(scan, model, device, dtype, plain=seed is None)
+        scan.known_estimators[key] = _estimator(scan.anatomy, model, device, dtype, plain=seed is None)
     estimator = scan.known_estimators[key]
     if estimator is scan.estimator and seed == scan.estimate_seed:
         return scan
@@ -72,36 +72,33 @@ def _whole_input(anatomy: Anatomy, given: torch.Tensor) -> torch.Tensor:
     return fill_input(anatomy.images.to(given.device), anatomy.brain.to(given.device), around, given)
 
 
-def _estimator(scan: Scan, model: Model, device: torch.device, dtype: torch.dtype, plain: bool) -> Estimator:
-    """It answers on `_brain_box`. The scan keeps it, so it must not refer to the scan."""
-    anatomy, black, scanners = scan.anatomy, model.population.black_levels, model.population.scanners
-    images = dict(zip(CONTRASTS, network_output(anatomy, model, device, dtype), strict=True))
-    missing = [contrast for contrast in CONTRASTS if contrast not in anatomy.measured]
-    on_reference = partial(resample, source=anatomy.grid, target=_brain_box(scan)[1])
+def _estimator(anatomy: Anatomy, model: Model, device: torch.device, dtype: torch.dtype, plain: bool) -> Estimator:
+    black, scanners = model.population.black_levels, model.population.scanners
+    signals = {
+        name: 1 - image.cpu() / black[name]
+        for name, image in zip(CONTRASTS, network_output(anatomy, model, device, dtype), strict=True)
+        if name not in anatomy.measured
+    }
     if plain or scanners is None:
-        signals = {name: 1 - on_reference(images[name]) / black[name] for name in missing}
-        return lambda _: signals
-    signals = {name: 1 - images[name].cpu() / black[name] for name in missing}
-    del images
-    rescanner = Rescanner(anatomy, signals, scanners, model.atlas if model.traits.has_atlas else None)
-    return lambda seed: {name: on_reference(signal) for name, signal in rescanner.draw(seed or 0).items()}
+        return partial(_whatever_the_seed, signals)
+    return Rescanner(anatomy, signals, scanners, model.atlas if model.traits.has_atlas else None).draw
 
 
-def _brain_box(scan: Scan) -> tuple[tuple[slice, ...], Grid]:
-    """The part of the reference grid that the anatomy covers."""
-    native = scan.reference.canonical().grid
-    box = native.box_covering(scan.anatomy.grid)
-    return box, native.part(box)
+def _whatever_the_seed(signals: dict[str, torch.Tensor], _seed: int) -> dict[str, torch.Tensor]:
+    """Unlike a lambda, it lets the scan be pickled."""
+    return signals
 
 
 def _with_signals(scan: Scan, estimator: Estimator, seed: int | None) -> Scan:
-    anatomy, (box, grid) = scan.anatomy, _brain_box(scan)
+    anatomy, native = scan.anatomy, scan.reference.canonical().grid
+    grid = native.part(box := native.box_covering(anatomy.grid))
     # On the anatomy's own voxels nothing need be read back from the volumes, whose axes may be slow to reorder.
     same_voxels = grid.shares_lattice(anatomy.grid)
     brain = resample(anatomy.brain, anatomy.grid, grid) if same_voxels else resample_volume(scan.brain_mask, grid) > 0.5
     volumes, measured_on = {}, {}
-    for contrast, signal in estimator(seed).items():
-        values = to_array((ESTIMATED_MEDIAN * signal).round_().clamp_(1, 32767).to(CPU, torch.int16).mul_(brain))
+    for contrast, signal in estimator(seed or 0).items():
+        signal = resample(signal, anatomy.grid, grid)
+        values = to_array((ESTIMATED_MEDIAN * signal).round_().clamp_(1, 32767).short().mul_(brain))
         volumes[contrast] = Volume(np.zeros_like(scan.reference.array, np.int16), scan.reference.affine)
         volumes[contrast].canonical().array[box] = values
         measured_on[contrast] = Volume(values, grid.affine) if same_voxels else volumes[contrast]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from TumorSynthLib import Volume
-from TumorSynthLib.compute.ranking import largest_piece, trimmed
+from TumorSynthLib.compute.ranking import trimmed
 from TumorSynthLib.domain.labels import nested_regions
 from TumorSynthLib.domain.tumor import ball_radius_mm
 
@@ -32,11 +32,6 @@ def shape_measures(labels: Volume) -> dict[str, float]:
     if core.any():
         values[3] = np.linalg.norm(np.argwhere(core).mean(0) - np.argwhere(whole).mean(0)) / radii[0]
     return dict(zip(REAL_QUARTILES, map(float, values), strict=True))
-
-
-def connected_share(labels: Volume) -> float:
-    tumor = trimmed(labels).array > 0
-    return float(largest_piece(tumor).sum() / tumor.sum())
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
