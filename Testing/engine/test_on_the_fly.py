@@ -16,7 +16,10 @@ def label_sums(loader, epochs):
     return [tuple(batch["label"].flatten().nonzero().sum(0).tolist()) for _ in range(epochs) for batch in loader]
 
 
-@pytest.mark.parametrize("options", [{}, {"persistent_workers": True, "multiprocessing_context": "spawn"}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, pytest.param({"persistent_workers": True, "multiprocessing_context": "spawn"}, marks=pytest.mark.slow)],
+)
 def test_the_dataset_repeats_no_tumor_across_workers_or_epochs(small_t1, options):
     loader = torch.utils.data.DataLoader(TumorDataset(small_t1.parent, repeats=2), num_workers=2, **options)
     assert len(set(label_sums(loader, epochs=2))) == 4
@@ -90,6 +93,7 @@ def draw_after_the_same_seed(rank, folder):
     (folder / str(fresh_stream().integers(2**62))).touch()
 
 
+@pytest.mark.slow
 def test_ranks_that_mp_spawn_starts_draw_other_seeds(tmp_path):
     torch.multiprocessing.spawn(draw_after_the_same_seed, (tmp_path,), nprocs=2)
     assert len(list(tmp_path.iterdir())) == 2

@@ -95,7 +95,7 @@ def test_training_goes_on_from_a_model_by_name_or_path(run, cache, tmp_path, cap
     assert not (tmp_path / "c").exists()
 
 
-@pytest.mark.parametrize("network", ["paint", "fill"])
+@pytest.mark.parametrize("network", [pytest.param("paint", marks=pytest.mark.slow), "fill"])
 def test_a_narrower_network_learns_to_imitate_a_models_and_can_train_on(run, cache, tmp_path, network):
     train = ["train", cache, "--out", tmp_path, "--network", network, *TINY]
     assert run(*train, "--imitate") == 1
