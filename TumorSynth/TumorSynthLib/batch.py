@@ -21,6 +21,7 @@ from .cohorts.real import RealPatients
 from .cohorts.scan_files import ScanFiles
 from .cohorts.tumor_table import ListedCase, read_tumor_table
 from .cohorts.workers import in_parallel
+from .compute.memory import return_freed_memory
 from .compute.randomness import stream
 from .domain.cohort import cohort_options
 from .domain.contrasts import CONTRASTS
@@ -193,6 +194,8 @@ class Batch:
             raise
         except TumorSynthError as error:
             return Outcome(case.name, files.name, first_line(error))
+        finally:
+            return_freed_memory()
         return Outcome(case.name, files.name)
 
     def _with_tumors(self, host: ScanFiles, index: int) -> Result:

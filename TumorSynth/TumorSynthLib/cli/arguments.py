@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from ..compute.memory import use_huge_pages
+from ..compute.memory import share_freed_memory, use_huge_pages
 from ..domain.errors import TumorSynthError
 from ..models.catalog import DEFAULT_MODEL
 
@@ -42,6 +42,7 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> 
     """Runs the function that the chosen command set as `run`, and returns the exit status."""
     args = parser.parse_args(argv)
     use_huge_pages()
+    share_freed_memory()
     try:
         args.run(args)
     except TumorSynthError as error:
