@@ -11,8 +11,9 @@ import slicer
 
 from ..synthesis.tasks import Step, Task
 
-# PythonQt holds the GIL while Qt is idle, so the worker only runs while the timer waits for it.
-_WAIT_S = 0.015
+# PythonQt holds the GIL while Qt is idle, so the worker only runs while the timer waits for it. Between two waits the
+# progress bar is drawn, and without a graphics card that takes as long as a short wait.
+_WAIT_S = 0.06
 
 
 @dataclass(frozen=True)

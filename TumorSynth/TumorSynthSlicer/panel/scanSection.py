@@ -1,6 +1,6 @@
 """The selectors for the scan, the drawn tumor and the model, and the settings."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -75,13 +75,9 @@ class ScanSection:
         logic.setInputs(drawing=None)
         logic.setOptions(fillMissing=True)
         if head:
-            yield from logic.addingRandom(
-                DEMO_TUMOR.seed,
-                kind="ring" if logic.synthesis.traits.has_kinds else None,
-                radii=DEMO_TUMOR.radii,
-                region="frontal",
-                prominence=DEMO_TUMOR.prominence,
-            )
+            # Only the place is drawn: another seed might give a faint tumor.
+            (circles,) = yield from logic.addingRandom(DEMO_TUMOR.seed, radii=DEMO_TUMOR.radii, region="frontal")
+            circles.update(**asdict(replace(DEMO_TUMOR, center=circles.tumor.center)))
         else:
             logic.addCircles(**asdict(DEMO_TUMOR))
             logic.centerViews()
