@@ -87,14 +87,16 @@ def test_a_tumor_stands_out_as_much_in_estimates_on_a_coarse_grid(synthesizer, f
     assert faint > 0.8 * fine > 0.4
 
 
-def test_a_scan_is_freed_as_soon_as_it_is_dropped(synthesizer, small_template):
+def test_a_scan_keeps_the_networks_work_and_is_freed_as_soon_as_it_is_dropped(synthesizer, small_template):
     gc.disable()
     try:
-        scan = synthesizer.fill_missing(Scan({"t1": small_template}))
-        assert synthesizer.add(scan, Tumor((-28, 0, 22), (8, 5, 2))).record.lesions
-        tissue = weakref.ref(scan.anatomy.tissue)
-        del scan
-        assert tissue() is None
+        scan = Scan({"t1": small_template})
+        first, second = (synthesizer.fill_missing(scan, seed) for seed in (0, 1))
+        assert first.estimator is second.estimator and not scan.estimated
+        assert synthesizer.add(first, Tumor((-28, 0, 22), (8, 5, 2))).record.lesions
+        tissue, estimator = weakref.ref(first.anatomy.tissue), weakref.ref(first.estimator)
+        del scan, first, second
+        assert tissue() is None and estimator() is None
     finally:
         gc.enable()
 
@@ -122,19 +124,6 @@ def test_a_redraw_shares_all_that_was_measured(template_scan, four_contrasts, re
         assert getattr(redrawn.anatomy, name) is getattr(template_scan.anatomy, name)
     center = template_scan.anatomy.midline.origin_ras + 20
     assert redrawn.anatomy.ground(center) is template_scan.anatomy.ground(center)
-
-
-def test_a_scan_keeps_the_networks_work_and_ends_with_its_last_reference(synthesizer, small_template):
-    gc.disable()
-    try:
-        scan = Scan({"t1": small_template})
-        first, second = (synthesizer.fill_missing(scan, seed) for seed in (0, 1))
-        assert first.estimator is second.estimator and not scan.estimated
-        kept = weakref.ref(first.estimator)
-        del scan, first, second
-        assert kept() is None
-    finally:
-        gc.enable()
 
 
 def test_a_seed_gives_the_same_estimates_whatever_was_drawn_before(synthesizer, four_contrasts, redrawn):

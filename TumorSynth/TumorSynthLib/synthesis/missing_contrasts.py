@@ -47,7 +47,7 @@ def with_all_contrasts(scan: Scan, model: Model, device: torch.device, dtype: to
     """
     if len(scan.anatomy.measured) == len(CONTRASTS):
         return scan
-    seed = None if seed is None or model.population.scanners is None else seed
+    seed = None if model.population.scanners is None else seed
     if (key := (model.checksum, device, dtype, seed is None)) not in scan.known_estimators:
         scan.known_estimators[key] = _estimator(scan.anatomy, model, device, dtype, plain=seed is None)
     estimator = scan.known_estimators[key]
