@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from TumorSynthLib import Volume
-from TumorSynthLib.compute.filters import along_axes, blur, smooth_noise
+from TumorSynthLib.compute.filters import along_axes, blur, blur, smooth_noise
 from TumorSynthLib.compute.noise import tabled_noise
 from TumorSynthLib.compute.ranking import top, top_connected
 from TumorSynthLib.compute.resampling import indices_in, resample, sample
@@ -73,6 +73,17 @@ def test_a_large_volume_gets_the_whole_product_of_matrices_with_many_zeros(seed)
     wanted = np.einsum("cijk,ai,bj,dk->cabd", volumes, *matrices, optimize=True)
     got = along_axes(torch.from_numpy(volumes), [torch.from_numpy(matrix) for matrix in matrices])
     np.testing.assert_allclose(got, wanted, atol=1e-3)
+
+
+@given(seeds, st.sampled_from([(9, 8, 7), (50, 61, 47), (3, 200, 200), (330, 330, 1)]))
+def test_a_blur_of_any_size_is_scipys_without_what_lies_beyond_the_volume(seed, shape):
+    rng = np.random.default_rng(seed)
+    volumes, sigmas = rng.standard_normal((2, *shape), np.float32), rng.choice([0, 0.6, 1, 1.5, 3, 4], 3)
+    radii = (4 * sigmas).astype(int).tolist()
+    *sums, weight = (
+        ndimage.gaussian_filter(each, sigmas, mode="constant", radius=radii) for each in (*volumes, np.ones(shape))
+    )
+    np.testing.assert_allclose(blur(torch.from_numpy(volumes), sigmas), sums / weight, atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(3, 4, 5), (161, 161, 161), (257, 255, 301)])

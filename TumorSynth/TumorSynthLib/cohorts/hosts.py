@@ -87,11 +87,14 @@ class CaseForm:
         def filled(scan: Scan) -> Scan:
             return scan if estimate_seed is None else self.synthesizer.fill_missing(scan, estimate_seed)
 
-        def prepared() -> Scan:
-            filled(scan := self.scan(files))  # It keeps what the network found, and is lighter without estimates.
-            return scan
+        first: list[Scan] = []
 
-        return filled(scans.get(key, prepared))
+        def prepared() -> Scan:
+            first.append(filled(scan := self.scan(files)))
+            return scan  # It keeps what the network found, and is lighter without estimates.
+
+        kept = scans.get(key, prepared)
+        return first[0] if first else filled(kept)
 
     def shaped(self, result: Result) -> Result:
         scan = result.scan

@@ -1,6 +1,6 @@
 """Separable filters on the last three axes of a tensor.
 
-Each is three small matrix products, which is several times faster than a 3D convolution on a CPU.
+Each is three small matrix products or 1D convolutions, which is several times faster than a 3D convolution on a CPU.
 """
 
 import math
@@ -9,18 +9,21 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import ArrayLike
 
 from .noise import Noise
-from .tensors import to_array
+from .tensors import CPU, has_onednn, to_array
 
-_BAND_ROWS, _FEWEST_BANDED = 24, 100_000
+_BAND_ROWS, _LARGE_VOXELS = 24, 100_000
+_CUT_SIGMAS = 4  # The tail would be denormal numbers, on which CPUs are very slow.
+_WIDEST_CONVOLVED = 3  # In voxels of sigma. Beyond it, matrices are faster.
 
 
 def along_axes(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.Tensor:
     """Multiplies each spatial axis by its (new size, old size) matrix."""
     first, second, third = (matrix.to(tensor) for matrix in matrices)
-    if tensor.is_cpu and not tensor.requires_grad and math.prod(tensor.shape[-3:]) >= _FEWEST_BANDED:
+    if _is_large_on_cpu(tensor, max(math.prod(tensor.shape[-3:]), math.prod(map(len, matrices)))):
         return _along_bands(tensor, (first, second, third))
     tensor = second @ (tensor @ third.T)
     return (first @ tensor.flatten(-2)).unflatten(-1, tensor.shape[-2:])
@@ -28,7 +31,10 @@ def along_axes(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.
 
 def blur(tensor: torch.Tensor, sigma_voxels: ArrayLike) -> torch.Tensor:
     """A Gaussian blur that keeps a constant image constant, up to its edges."""
-    sides = zip(tensor.shape[-3:], np.broadcast_to(sigma_voxels, 3).tolist(), strict=True)
+    shape, sigmas = tensor.shape[-3:], np.broadcast_to(sigma_voxels, 3).tolist()
+    if _is_large_on_cpu(tensor, math.prod(shape)) and max(sigmas) <= _WIDEST_CONVOLVED and has_onednn(tensor):
+        return _convolved(tensor, sigmas)
+    sides = zip(shape, sigmas, strict=True)
     return along_axes(tensor, [_kept_gaussian(size, sigma, 1, tensor.device) for size, sigma in sides])
 
 
@@ -63,6 +69,34 @@ def smooth_noise(noise: Noise, shape: Sequence[int], sigma_voxels: float) -> tor
     return along_axes(white, [_kept_gaussian(size, sigma_voxels, 2, white.device) for size in shape[-3:]])
 
 
+def _is_large_on_cpu(tensor: torch.Tensor, voxels: int) -> bool:
+    return tensor.is_cpu and not tensor.requires_grad and voxels >= _LARGE_VOXELS
+
+
+def _convolved(tensor: torch.Tensor, sigmas: Sequence[float]) -> torch.Tensor:
+    """`blur`. A volume is taken for a picture whose channels are one of its other axes, for which oneDNN is quick."""
+    depth, _, width = shape = tensor.shape[-3:]
+    (first, first_gain), (second, second_gain), (third, third_gain) = map(_taps, shape, sigmas)
+    down, across = first.repeat(width, 1, 1, 1).mT, second.repeat(width, 1, 1, 1)
+    along, gain = third * first_gain.view(-1, 1, 1, 1), second_gain[:, None] * third_gain
+    result = tensor.new_empty(tensor.shape)
+    for channel in np.ndindex(tensor.shape[:-3]):
+        picture = tensor[channel].contiguous()[None].permute(0, 3, 1, 2)
+        picture = F.conv2d(picture, down, padding=(len(first) // 2, 0), groups=width)
+        picture = F.conv2d(picture, across, padding=(0, len(second) // 2), groups=width)
+        # In this layout, a convolution that pads for itself is several times slower.
+        picture = F.pad(picture.permute(0, 2, 3, 1), [len(third) // 2] * 2)
+        torch.mul(F.conv2d(picture, along, groups=depth)[0], gain, out=result[channel])
+    return result
+
+
+def _taps(size: int, sigma_voxels: float) -> tuple[torch.Tensor, torch.Tensor]:
+    """A Gaussian kernel, and the gains that make up for the part of it that lies beyond the ends of an axis."""
+    reach = int(_CUT_SIGMAS * sigma_voxels)
+    kernel = _kept_gaussian(2 * reach + 1, sigma_voxels, 1, CPU)[reach]
+    return kernel, _kept_gaussian(size, sigma_voxels, 1, CPU).diagonal() / kernel[reach]
+
+
 def _along_bands(tensor: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.Tensor:
     """`along_axes` without the zeros that most of each matrix holds."""
     result = tensor.new_empty(*tensor.shape[:-3], *map(len, matrices))
@@ -89,8 +123,7 @@ def _gaussian(size: int, sigma_voxels: torch.Tensor, norm: int) -> torch.Tensor:
     """A (size, size) matrix for each sigma, whose rows have a length of 1 in that `norm`."""
     index = torch.arange(size, dtype=torch.float32, device=sigma_voxels.device)
     distance = (index[:, None] - index).abs() / sigma_voxels.clamp_min(1e-3)
-    # Cut at four sigmas: the tail would be denormal numbers, on which CPUs are very slow.
-    matrix = torch.exp(-0.5 * distance.clamp_max(5) ** 2) * (distance <= 4)
+    matrix = torch.exp(-0.5 * distance.clamp_max(_CUT_SIGMAS) ** 2) * (distance <= _CUT_SIGMAS)
     return matrix / torch.linalg.vector_norm(matrix, norm, -1, keepdim=True)
 
 

@@ -73,6 +73,11 @@ def channels_last(batch: torch.Tensor) -> torch.Tensor:
     return batch.contiguous(memory_format=torch.channels_last_3d if batch.ndim == 5 else torch.channels_last)
 
 
+def has_onednn(tensor: torch.Tensor) -> bool:
+    """Whether that library's convolutions can take the tensor."""
+    return tensor.is_cpu and tensor.dtype == torch.float32 and bool(torch.backends.mkldnn.is_available())
+
+
 def _slowest_first(view: np.ndarray) -> list[int]:
     """The axes in the order in which they lie in memory."""
     order: list[int] = np.argsort(-np.abs(np.array(view.strides)), kind="stable").tolist()

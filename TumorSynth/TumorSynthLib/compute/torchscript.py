@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 from torch.jit import _serialization, _trace
 
-from .tensors import Network
+from .tensors import Network, has_onednn
 
 _CONVOLUTION = "%x, %weight, %bias, %stride, %padding, %dilation, %transposed, %extra, %groups, %a, %b, %c, %d"
 _ONEDNN = "%x, %weight, %bias, %padding, %stride, %dilation, %groups"
@@ -50,8 +50,7 @@ def load_traced(content: bytes) -> torch.nn.Module:
 
 def prefer_onednn(module: torch.nn.Module) -> None:
     """On the CPU in float32, torch gives small 3D convolutions to slow code. The module cannot be moved after this."""
-    weight = next(module.parameters())
-    if not (weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
+    if not has_onednn(next(module.parameters())):
         return
     calls = f"_convolution({_CONVOLUTION})", f"mkldnn_convolution({_ONEDNN})"
     old, new = (f"graph({_CONVOLUTION}):\n %y = aten::{call}\n return (%y)" for call in calls)
