@@ -26,9 +26,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share slow fixtures stay on one worker: those of a file, and all of training."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("training" if item.path.parent.name == "training" else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def one_pass_of_the_fill_network_for_each_input():
-    """It takes ten seconds, and many tests fill in the same scan."""
+    """It takes seconds, and many tests fill in the same scan."""
     from TumorSynthLib.compute.tensors import to_array
     from TumorSynthLib.synthesis import missing_contrasts
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from TumorSynthLib import Volume
-from TumorSynthLib.compute.filters import along_axes, blur, blur, smooth_noise
+from TumorSynthLib.compute.filters import along_axes, blur, smooth_noise
 from TumorSynthLib.compute.noise import tabled_noise
 from TumorSynthLib.compute.ranking import top, top_connected
 from TumorSynthLib.compute.resampling import indices_in, resample, sample
