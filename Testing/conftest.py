@@ -55,6 +55,33 @@ def one_pass_of_the_fill_network_for_each_input():
 
 
 @pytest.fixture(scope="session")
+def anatomies():
+    from TumorSynthLib.cohorts.hosts import ScanCache
+
+    return ScanCache(5)
+
+
+@pytest.fixture(autouse=True)
+def one_anatomy_for_equal_scans(request, anatomies, monkeypatch):
+    """Most tests load one of a few scans, and preparing it takes several times as long as their tumor."""
+    import torch
+
+    from TumorSynthLib.domain.volume import fingerprint
+    from TumorSynthLib.scans.anatomy import Anatomy
+
+    measure = Anatomy.measure
+
+    def remembered(volumes, reference, brain_mask, tumor_mask, estimated):
+        voxels = fingerprint(filter(None, (*volumes.values(), brain_mask, tumor_mask)))
+        layouts = ((name, volume.array.strides) for name, volume in volumes.items())
+        key = (voxels, *layouts, reference.affine.tobytes(), estimated, torch.get_num_threads())
+        return anatomies.get(key, lambda: measure(volumes, reference, brain_mask, tumor_mask, estimated))
+
+    if not request.node.get_closest_marker("prepares_anew"):
+        monkeypatch.setattr(Anatomy, "measure", remembered)
+
+
+@pytest.fixture(scope="session")
 def data():
     if "TUMORSYNTH_DATA" not in os.environ:
         pytest.skip("real-data test: TUMORSYNTH_DATA is not set")

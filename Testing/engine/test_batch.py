@@ -67,6 +67,7 @@ def test_the_brats_layout_reads_back_and_its_key_names_each_host_as_text(finishe
     assert (finished / "contact-sheet.png").exists()
 
 
+@pytest.mark.prepares_anew
 def test_a_case_depends_on_neither_workers_nor_count(hosts, finished, tmp_path):
     for count in (1, COUNT):
         assert len(list(Batch(hosts, tmp_path, count=count).run(workers=1))) == (1 if count == 1 else COUNT - 1)

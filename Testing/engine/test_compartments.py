@@ -157,6 +157,7 @@ def test_a_slab_gets_the_regions_of_the_whole_brain(fitted, small_template, atla
     other.warm_up()
 
 
+@pytest.mark.prepares_anew
 def test_a_fit_is_shared_repeats_and_ends_with_its_scan(small_template, atlas):
     anatomy = Scan({"t1": small_template}).anatomy
     medium = compartments_of(anatomy, atlas).medium

@@ -87,6 +87,7 @@ def test_a_tumor_stands_out_as_much_in_estimates_on_a_coarse_grid(synthesizer, f
     assert faint > 0.8 * fine > 0.4
 
 
+@pytest.mark.prepares_anew
 def test_a_scan_keeps_the_networks_work_and_is_freed_as_soon_as_it_is_dropped(synthesizer, small_template):
     gc.disable()
     try:

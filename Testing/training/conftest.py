@@ -1,8 +1,11 @@
 import shutil
 
+import numpy as np
 import pytest
 
+from TumorSynthLib import Scan, Volume
 from TumorSynthLib.batch import Batch
+from TumorSynthLib.compute.resampling import resample_volume
 from TumorSynthTraining.__main__ import main
 
 
@@ -13,12 +16,15 @@ def run():
 
 
 @pytest.fixture(scope="session")
-def patients(template_scan, tmp_path_factory):
-    """Three made-up patients with images, and one with labels only."""
+def patients(template, tmp_path_factory):
+    """Three made-up patients with images, and one with labels only. Their brain is small, which is quicker."""
+    smaller = Volume(template.array, np.diag([0.8, 0.8, 0.8, 1]) @ template.affine)
+    grid = smaller.grid.isotropic()
+    scan = Scan({"t1": Volume(resample_volume(smaller, grid).round().byte().numpy(), grid.affine)})
     root = tmp_path_factory.mktemp("patients")
-    rows = [f"{side * 32},{front},22,16,11,7" for side in (-1, 1) for front in (-35, 5)]
-    (root / "t.csv").write_text("\n".join(["r,a,s,outer,core,necrosis", *rows]))
-    list(Batch(template_scan, root / "set", tumors=root / "t.csv", fill_missing=True, mass_effect=0).run())
+    rows = [f"{side * 27},{front},18,16,11,7,1.5" for side in (-1, 1) for front in (-28, 4)]
+    (root / "t.csv").write_text("\n".join(["r,a,s,outer,core,necrosis,prominence", *rows]))
+    list(Batch(scan, root / "set", tumors=root / "t.csv", fill_missing=True, mass_effect=0).run())
     for path in root.glob("set/*3/*-t*"):
         path.unlink()
     return root / "set"

@@ -186,8 +186,11 @@ def test_a_training_slice_is_on_the_papers_scale(cache):
     labels, brain = masks_at(case, index)
     images = images_at(case, index, brain)
     assert images.shape == (4, 256, 256) and labels.any()
-    assert images.min() >= -0.5 and images.max() <= 5 and images[:, 0, 0].max() < -0.35
-    assert images[:, brain[..., 0]].median() == pytest.approx(2, abs=0.6)
+    assert images.min() >= -0.5 and images.max() <= 5
+    # These are the z-scores of background and brain in a BraTS volume, if the brain were even.
+    odds = 240 * 240 * 155 / case.array("brain").sum() - 1
+    assert images[:, 0, 0].tolist() == pytest.approx([-(odds**-0.5)] * 4, rel=0.15)
+    assert images[:, brain[..., 0]].median() == pytest.approx(odds**0.5, rel=0.15)
     assert set(semantic_map(labels, brain).unique().tolist()) <= {0, 1, 2, 4, 5}
 
 
@@ -216,7 +219,8 @@ def test_the_paper_method_trains_resumes_only_as_it_began_and_exports(run, cache
 @pytest.mark.parametrize("method", ["cbgan", "pix2pix"])
 def test_augment_turns_labeled_cases_into_new_ones(run, method, cache, patients, tmp_path):
     model = tmp_path / "model.tsmodel"
-    assert run("train", cache, "--method", method, "--out", tmp_path / "run", *TINY) == 0
+    crop = ["--crop", 128] * (method == "cbgan")
+    assert run("train", cache, "--method", method, "--out", tmp_path / "run", *TINY, *crop) == 0
     assert run("export", tmp_path / "run", "--cache", cache, "--out", model, "--allow-untrained") == 0
     command = ["augment", patients, "--model", model, "--count", 1, "--out", tmp_path / "new"]
     assert (run(*command), run(*command)) == (0, 1)
